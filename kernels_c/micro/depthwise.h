@@ -1,0 +1,41 @@
+/* The contract of depthwise convolution kernels, with one output per input channel. Each kernel
+ * chooses its own weight layout, and how it stages rows in scratch. */
+#pragma once
+
+#include "micro/epilogue.h"
+
+typedef struct {
+  int32_t channels, in_width, out_width;
+  int32_t height, width, stride_y, stride_x, dilation_y, dilation_x; /* of the filter */
+  /* For 8-bit kernels. The caller XORs nothing: input bytes ^ in_flip are int8 values, and
+   * in_zero, as int8, is what padding holds. */
+  uint8_t in_flip;
+  int32_t in_zero;
+} ec_depthwise_shape;
+
+typedef struct {
+  const ec_depthwise_shape *shape;
+  const void *in;  /* input row 0; only rows in [0, in_rows) exist, and the others are padding */
+  int32_t in_rows; /* may be 0 */
+  int32_t top;     /* the first input row of the first output row; negative in padding */
+  int32_t pad_left;
+  void *out;
+  int32_t out_rows;
+  const void *weights;
+  void *scratch;
+  const ec_epilogue *epilogue;
+} ec_depthwise_args;
+
+typedef struct ec_depthwise_kernel ec_depthwise_kernel;
+struct ec_depthwise_kernel {
+  const char *name;
+  size_t (*packed_bytes)(const ec_depthwise_shape *shape);
+  /* Enough for any pad_left and in_width, given out_width. */
+  size_t (*scratch_bytes)(const ec_depthwise_shape *shape);
+  /* weights is [height][width][channels], float or int16 within -255..255. packed is zeroed. An
+   * integer kernel adds to bias whatever makes its sums those of (input - in_zero) * weight. Returns
+   * false, with bias untouched, if it cannot do this shape or these values. */
+  bool (*pack)(const ec_depthwise_shape *shape, const void *weights, void *packed, int32_t *bias);
+  void (*run)(const ec_depthwise_args *args);
+  const ec_depthwise_kernel *fallback; /* tried when pack refuses */
+};

@@ -1,0 +1,30 @@
+/* What a convolution kernel does to each sum before it stores it. */
+#pragma once
+
+#include "micro/fixed_point.h"
+
+/* Per-channel arrays are padded to a multiple of this, so kernels load them whole. */
+enum { EC_CHANNEL_PAD = 64 };
+
+/* All but EC_STORE_SUMS give ec_requantize()'s bits; the first two promise a shorter way there. */
+typedef enum {
+  EC_REQUANT_RELU,   /* every shift is negative, and min >= zero_point hides negative sums */
+  EC_REQUANT_SIGNED, /* every shift is negative */
+  EC_REQUANT_ANY,
+  EC_STORE_SUMS, /* store int32 sums, bias included, for the caller to finish */
+} ec_requant_mode;
+
+typedef struct {
+  const void *bias; /* float or int32; never NULL */
+  float min_f32, max_f32;
+
+  ec_requant_mode mode;
+  const int32_t *multiplier, *shift;
+  int32_t zero_point, min, max; /* as int8, also for a uint8 output */
+  uint8_t flip;                 /* XORed into each stored byte: 0x80 turns int8 into uint8 */
+} ec_epilogue;
+
+static inline uint8_t ec_finish_i8(const ec_epilogue *e, size_t channel, int32_t sum) {
+  int64_t value = ec_requantize(sum, e->multiplier[channel], e->shift[channel]);
+  return (uint8_t)EC_CLAMP(value + e->zero_point, e->min, e->max) ^ e->flip;
+}

@@ -1,0 +1,40 @@
+/* The contract of matrix kernels, which serve every convolution and dense layer.
+ *
+ * There is no im2col. The caller stages input rows, padded and in the kernel's operand type, and
+ * describes the product by offsets: output pixel m is the sum over taps t and k < depth of
+ *
+ *   operand(in + pixels[m] + taps[t])[k] * weight[t][k][channel].
+ *
+ * Weights are packed as [block of `channels`][tap][depth / depth_step][channel][depth_step]. Depth
+ * is padded with zeros to depth_step. The last block is only as wide as it needs to be, in
+ * multiples of channel_step.
+ */
+#pragma once
+
+#include "micro/epilogue.h"
+
+typedef enum {
+  EC_OPERAND_F32, /* float by float */
+  EC_OPERAND_U8,  /* uint8 by int8 weights */
+  EC_OPERAND_I8,  /* int8 by int8 weights */
+  EC_OPERAND_I16, /* int16 by int16 weights, both within -255..255 */
+} ec_operand;
+
+typedef struct {
+  const void *in;
+  const int32_t *pixels, *taps; /* in bytes */
+  size_t pixel_count, tap_count, depth;
+  const void *weights;         /* the block that starts at `channel` */
+  size_t channel, channel_end; /* index the epilogue's arrays */
+  void *out;                   /* pixel 0 at `channel` */
+  size_t out_stride;           /* bytes from pixel to pixel */
+  const ec_epilogue *epilogue;
+  const int32_t *pixel_bias; /* NULL, or added to each of a pixel's integer sums */
+} ec_gemm_args;
+
+typedef struct {
+  const char *name;
+  ec_operand operand;
+  size_t channels, channel_step, depth_step;
+  void (*run)(const ec_gemm_args *args);
+} ec_gemm_kernel;

@@ -1,0 +1,18 @@
+/* The kernels of one instruction set. Kernels keep no state, allocate nothing, know no threads,
+ * and touch no byte outside the ranges that they are given. */
+#pragma once
+
+#include "micro/depthwise.h"
+#include "micro/gemm.h"
+
+typedef struct ec_vector_kernels ec_vector_kernels; /* micro/vector.h */
+
+typedef struct {
+  const char *name;
+  const ec_gemm_kernel *gemm_f32, *gemm_i8;
+  const ec_depthwise_kernel *depthwise_f32, *depthwise_i8;
+  const ec_vector_kernels *vector;
+} ec_kernels;
+
+/* The sets that this CPU runs, from scalar at 0 to the best; then NULL. */
+const ec_kernels *ec_kernels_at(int index);

@@ -1,0 +1,137 @@
+/* What an operator is, and what the runtime offers it.
+ *
+ * Each file ops/NAME.c defines `const ec_op ec_NAME_ops[]`, ending in {0}; the build finds it.
+ * Prepare checks everything, sizes the outputs and says how the node runs. Eval checks only what
+ * depends on data. The runtime adds the operator's name and place to every error message.
+ */
+#pragma once
+
+#include "micro/kernels.h"
+#include "runtime/tensor.h"
+
+#define EC_MANY INT32_MAX
+#define EC_INPUT(i) (1u << (i))
+
+typedef struct {
+  int code;                /* EC_OP_... */
+  const char *custom_name; /* with EC_OP_CUSTOM */
+  int max_version;
+  int options; /* EC_BuiltinOptions_...; options of any other type read as defaults */
+  /* The loader checks arity, and that the first min_inputs are present unless optional. */
+  int min_inputs, max_inputs;
+  uint32_t optional_inputs;
+  int outputs; /* 0 means one; or a count, EC_MANY or EC_NO_OUTPUTS */
+  /* Inputs whose values prepare reads. When one is not constant, the node is prepared in every
+   * invoke, just before it runs, and its outputs are dynamic. */
+  uint32_t value_inputs;
+  /* Inputs of which only the shape is read. A node is run once, at prepare time, if all its other
+   * inputs are constant and it has no side effects. */
+  uint32_t shape_inputs;
+  bool side_effects;
+  size_t state_size; /* node->state is that many zero bytes when prepare starts */
+  ec_status (*prepare)(ec_node *node);
+  ec_status (*eval)(ec_node *node); /* unless prepare sets map, rows or is_view */
+} ec_op;
+
+enum { EC_NO_OUTPUTS = -1 };
+
+/* Computes count elements. a and b point into inputs 0 and 1 at the same position as out, except
+ * that an input whose count differs from the output's is passed whole, and an absent one is NULL.
+ * out may equal a or b. Runs on any thread. */
+typedef void ec_map_fn(const ec_node *node, const void *a, const void *b, void *out, size_t count);
+
+/* One axis of a sliding window: output i reads `size` inputs, `dilation` apart, from
+ * i * stride - pad on. */
+typedef struct {
+  int32_t size, stride, dilation, pad;
+  int32_t in, out; /* lengths */
+} ec_window;
+
+/* A part of one image's output, in NHWC. */
+typedef struct {
+  const void *in; /* input row in_row; only the rows that the window needs are there */
+  void *out;      /* output row `row`, at channel 0 */
+  int32_t in_row, row, row_end, channel, channel_end;
+  void *scratch;
+} ec_slice;
+
+/* A node that computes any rows of its output from rows of input 0. The runtime spreads it over
+ * threads and runs it strip by strip with its neighbours. Other inputs must be constant. */
+typedef struct {
+  void (*run)(const ec_node *node, const ec_slice *slice);
+  int32_t images, channels;
+  ec_window y, x;
+  size_t in_row_bytes, out_row_bytes;
+  int32_t channel_step; /* slices may start at multiples of this; 0 for whole pixels only */
+  bool pads_with_zero;  /* so a PAD before it can become part of y.pad and x.pad */
+  size_t weight_bytes;  /* read again for every slice, which counts against small strips */
+} ec_rows;
+
+struct ec_node {
+  const ec_op *op;
+  int version;
+  int input_count, output_count, intermediate_count;
+  ec_tensor **inputs; /* NULL where an optional one is left out */
+  ec_tensor **outputs, **intermediates;
+  ec_fb_table options;
+  ec_fb_vector custom_options;
+  const ec_kernels *kernels;
+  void *state;
+
+  /* Prepare may set these. A node whose outputs are all empty is not run. */
+  ec_map_fn *map;
+  size_t map_period; /* if set, calls to map start and end at multiples of it, as in a bias add */
+  ec_rows rows;
+  bool is_view;       /* the output is input 0's bytes; no copy is made where possible */
+  bool joins_inputs;  /* the output is the inputs' bytes end to end; likewise */
+  bool sized_by_eval; /* eval, not prepare, calls ec_resize() on the outputs */
+  size_t scratch_bytes; /* per thread, 64-byte aligned; see ec_scratch() */
+  const char *kernel_name;
+  uint64_t macs;
+
+  /* The rest belongs to the runtime. */
+  ec_graph *graph;
+  int index;
+  ec_fb_table source;
+  void *allocations;
+  uint8_t *scratch;
+  enum { EC_NODE_PLANNED, EC_NODE_FOLDED, EC_NODE_DEFERRED, EC_NODE_ABSORBED } mode;
+  ec_shape *prepared_shapes; /* of a deferred node's inputs, when it was last prepared */
+};
+
+static inline ec_tensor *ec_optional_input(const ec_node *node, int index) {
+  return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+/* Zeroed, 64-byte aligned, and freed when the node is next prepared. NULL sets the error. */
+void *ec_node_alloc(ec_node *node, size_t count, size_t size);
+
+static inline void *ec_scratch(const ec_node *node, int thread) {
+  return node->scratch + thread * EC_ROUND_UP(node->scratch_bytes, 64);
+}
+
+/* Calls task on ranges that cover [0, count). `cost` is a rough count of the elements that one
+ * index touches; cheap jobs stay on the calling thread, which is thread 0. */
+typedef void ec_task_fn(void *context, size_t begin, size_t end, int thread);
+void ec_parallel(const ec_node *node, size_t count, size_t cost, ec_task_fn *task, void *context);
+
+/* EDGECONV_CANCELLED once the caller has asked to stop. For loops that may not end. */
+ec_status ec_check_cancel(const ec_node *node);
+
+/* Control flow. The loader has checked that subgraph indices are in range and never recurse. */
+
+ec_graph *ec_subgraph(const ec_node *node, int index);
+/* Checks the number and types of the arguments, and prepares the graph for their shapes. Then
+ * edgeconv_graph_output() gives shapes, except for outputs that are EC_DYNAMIC. */
+ec_status ec_prepare_call(ec_graph *graph, ec_tensor *const *arguments, int count);
+/* The same, then copies the arguments in and runs. They must not be the graph's own tensors. */
+ec_status ec_call(ec_graph *graph, ec_tensor *const *arguments, int count);
+
+/* State that all graphs of an interpreter share and that outlives a new prepare. */
+
+/* Finds or adds the resource with this pair of names, which must outlive the interpreter. */
+ec_status ec_resource_id(const ec_node *node, const char *container, const char *name, int32_t *id);
+/* A dynamic tensor, with data NULL until it is given a type and resized. NULL for a bad id. */
+ec_tensor *ec_resource(const ec_node *node, int32_t id);
+/* True until it has once been called with done set: for CALL_ONCE. */
+bool ec_needs_init(ec_graph *graph, bool done);
