@@ -1,0 +1,20 @@
+"""Convert ONNX and TensorFlow models to .tflite, run them, and cross-check the results."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from edgeconv.errors import EdgeconvError
+
+if TYPE_CHECKING:
+    from edgeconv.converter.pipeline import convert
+
+__all__ = ["EdgeconvError", "convert"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that a device that only runs models needs numpy alone."""
+    if name == "convert":
+        return importlib.import_module("edgeconv.converter.pipeline").convert
+    if name in ("interpreter", "parity"):
+        return importlib.import_module(f"edgeconv.{name}")
+    raise AttributeError(f"module 'edgeconv' has no attribute {name!r}")
