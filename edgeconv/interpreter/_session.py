@@ -1,0 +1,313 @@
+"""One C interpreter with all its options. `Interpreter` is the public face of this.
+
+A session serves one thread at a time, and leaves it to `Interpreter` to enforce that.
+"""
+
+import contextlib
+import operator
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from ctypes import c_int, c_int32, c_void_p
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeconv.errors import InputError, RunError, UnsupportedError
+from edgeconv.interpreter import _native
+from edgeconv.interpreter._native import last_error, library, text
+from edgeconv.interpreter._tensor import Array, Tensor
+
+Model = bytes | str | os.PathLike[str]
+# Called with a graph's index and an operator's output. Copy tensor.array() to keep it.
+Observer = Callable[[int, Tensor], None]
+
+
+class Signature(NamedTuple):
+    graph: int
+    inputs: dict[str, int]
+    outputs: dict[str, int]
+
+
+class Step(NamedTuple):
+    """A step of the plan. The first three fields have an entry for each operator it covers."""
+
+    operators: list[int]
+    names: list[str]
+    kernels: list[str]
+    macs: int
+    seconds: float
+
+
+def _check_load(status: int) -> None:
+    if status:
+        raise (UnsupportedError if status == _native.UNSUPPORTED else InputError)(last_error())
+
+
+def _check_run(status: int) -> None:
+    if status:
+        raise RunError(last_error())
+
+
+@contextlib.contextmanager
+def _loaded(model: Model) -> Iterator[c_void_p]:
+    c, handle = library(), c_void_p()
+    if isinstance(model, bytes):
+        _check_load(c.model_from_buffer(model, len(model), handle))
+    elif b"\0" in os.fsencode(model):
+        raise InputError("the model's path holds a null character")
+    else:
+        _check_load(c.model_from_file(os.fsencode(model), handle))
+    try:
+        yield handle
+    finally:
+        c.model_free(handle)
+
+
+class _Relay:
+    """Calls an observer from C, and keeps its exception, which cannot unwind through C."""
+
+    def __init__(self, observer: Observer) -> None:
+        self.observer = observer
+        self.error: Exception | None = None
+        self.interpreter = c_void_p()
+
+    def __call__(self, _user: int, graph: int, tensor: int) -> None:
+        try:
+            self.observer(graph, Tensor(tensor))
+        except Exception as error:
+            self.error = self.error or error
+            library().interpreter_cancel(self.interpreter)
+
+
+class Session:
+    def __init__(
+        self,
+        model: Model,
+        *,
+        threads: int = 1,
+        isa: str | None = None,
+        keep_tensors: bool = False,
+        profile: bool = False,
+        memory_budget: int | None = None,
+        observer: Observer | None = None,
+    ) -> None:
+        self._c = c = library()
+        self._model = model  # The runtime reads weights in place.
+        self._relay = _Relay(observer) if observer else None
+        self._handle = self._relay.interpreter if self._relay else c_void_p()
+        options = c_void_p()
+        _check_load(c.options_create(options))
+        try:
+            _check_load(c.options_set_threads(options, threads))
+            _check_load(c.options_set_keep_tensors(options, keep_tensors))
+            _check_load(c.options_set_profile(options, profile))
+            if isa is not None:
+                _check_load(c.options_set_isa(options, isa.encode()))
+            if memory_budget is not None:
+                _check_load(c.options_set_memory_budget(options, memory_budget))
+            if self._relay:
+                self._callback = _native.Observer(self._relay)
+                _check_load(c.options_set_observer(options, self._callback, None))
+            with _loaded(model) as loaded:
+                _check_load(c.interpreter_create(loaded, options, self._handle))
+        finally:
+            c.options_free(options)
+        # Not at exit, when a daemon thread may still be inside an invoke.
+        weakref.finalize(self, c.interpreter_free, self._handle).atexit = False
+        count = c.interpreter_graph_count(self._handle)
+        self._graphs = [c.interpreter_graph(self._handle, i) for i in range(count)]
+        self._needs_watch = observer is not None or self._has_loop()
+        self._arrays: dict[int, Array] = {}
+
+    def __reduce__(self) -> str:
+        raise TypeError("an interpreter cannot be copied or pickled; load the model again")
+
+    # Structure
+
+    @property
+    def graph_count(self) -> int:
+        return len(self._graphs)
+
+    @property
+    def isa(self) -> str:
+        return text(self._c.interpreter_isa(self._handle))
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self._c.interpreter_memory_bytes(self._handle))
+
+    def _graph(self, index: int) -> int:
+        if not 0 <= index < len(self._graphs):
+            raise InputError(f"no subgraph {index}: the model has {len(self._graphs)}")
+        return int(self._graphs[index])
+
+    def tensor(self, index: int, graph: int = 0) -> Tensor:
+        index, handle = operator.index(index), self._graph(graph)
+        count = self._c.graph_tensor_count(handle)
+        if not 0 <= index < count:
+            raise InputError(f"no tensor {index}: subgraph {graph} has {count}")
+        return Tensor(self._c.graph_tensor(handle, index))
+
+    def tensors(self, graph: int = 0) -> list[Tensor]:
+        return self._list(self._c.graph_tensor_count, self._c.graph_tensor, graph)
+
+    def inputs(self, graph: int = 0) -> list[Tensor]:
+        return self._list(self._c.graph_input_count, self._c.graph_input, graph)
+
+    def outputs(self, graph: int = 0) -> list[Tensor]:
+        return self._list(self._c.graph_output_count, self._c.graph_output, graph)
+
+    def _list(self, count: Callable[..., int], get: Callable[..., int], graph: int) -> list[Tensor]:
+        handle = self._graph(graph)
+        return [Tensor(get(handle, i)) for i in range(count(handle))]
+
+    def signatures(self) -> dict[str, Signature]:
+        c, handle = self._c, self._handle
+        return {
+            text(c.signature_key(handle, i)): Signature(
+                c.signature_graph_index(handle, i),
+                self._ports(c.signature_input_count, c.signature_input, i),
+                self._ports(c.signature_output_count, c.signature_output, i),
+            )
+            for i in range(c.signature_count(handle))
+        }
+
+    def _ports(
+        self, count: Callable[..., int], get: Callable[..., bytes], signature: int
+    ) -> dict[str, int]:
+        ports, tensor = {}, c_int()
+        for i in range(count(self._handle, signature)):
+            name = text(get(self._handle, signature, i, tensor))
+            ports[name] = tensor.value
+        return ports
+
+    def _has_loop(self) -> bool:
+        for graph in self._graphs if len(self._graphs) > 1 else ():
+            index = 0
+            while name := self._c.graph_operator_name(graph, index):
+                if name == b"WHILE":
+                    return True
+                index += 1
+        return False
+
+    # The plan, once allocated
+
+    def arena_bytes(self, graph: int = 0) -> int:
+        return int(self._c.graph_arena_bytes(self._graph(graph)))
+
+    def plan(self, graph: int = 0) -> list[Step]:
+        """The steps, with their times in the latest invoke if the session profiles."""
+        handle = self._graph(graph)
+        return [self._step(handle, i) for i in range(self._c.graph_step_count(handle))]
+
+    def step_seconds(self, graph: int = 0) -> list[float]:
+        c, handle = self._c, self._graph(graph)
+        return [c.graph_step_seconds(handle, i) for i in range(c.graph_step_count(handle))]
+
+    def _step(self, graph: int, step: int) -> Step:
+        c = self._c
+        operators: list[int] = []
+        while (index := c.graph_step_operator(graph, step, len(operators))) >= 0:
+            operators.append(index)
+        return Step(
+            operators,
+            [text(c.graph_operator_name(graph, i)) for i in operators],
+            [text(c.graph_operator_kernel(graph, i)) for i in operators],
+            sum(c.graph_operator_macs(graph, i) for i in operators),
+            c.graph_step_seconds(graph, step),
+        )
+
+    # Data
+
+    def array(self, index: int, graph: int = 0) -> Array:
+        """A tensor's own memory, which the next resize, allocate or invoke may free."""
+        if graph == 0 and (array := self._arrays.get(index)) is not None:
+            return array
+        tensor = self.tensor(index, graph)
+        array = tensor.array()
+        # Other graphs may be the bodies of loops, which an invoke can plan again.
+        if graph == 0 and not tensor.is_dynamic:
+            self._arrays[tensor.index] = array
+        return array
+
+    def write(self, index: int, value: object, graph: int = 0) -> None:
+        target, source = self.array(index, graph), np.asarray(value)
+        if source.dtype != target.dtype and source.dtype.newbyteorder() != target.dtype:
+            problem = f"is {target.dtype}, but the value is {source.dtype}"
+        elif source.shape != target.shape:
+            problem = f"has shape {list(target.shape)}, but the value has {list(source.shape)}"
+        elif not target.flags.writeable:
+            problem = "is a constant"
+        else:
+            target[...] = source
+            return
+        raise InputError(f"Cannot set tensor: '{self.tensor(index, graph).name}' {problem}")
+
+    # Running
+
+    def resize(self, index: int, shape: Sequence[int], graph: int = 0) -> None:
+        tensor = self.tensor(index, graph)
+        if not all(0 <= size < 2**31 for size in shape):
+            raise RunError(f"cannot resize '{tensor.name}' to {list(shape)}")
+        self._arrays.clear()
+        dims = (c_int32 * len(shape))(*shape)
+        _check_run(self._c.graph_resize_input(self._graphs[graph], tensor.handle, dims, len(shape)))
+
+    def allocate(self, graph: int = 0) -> None:
+        self._arrays.clear()
+        _check_run(self._c.graph_allocate(self._graph(graph)))
+
+    def reset_variables(self) -> None:
+        _check_run(self._c.interpreter_reset_variables(self._handle))
+
+    def invoke(self, graph: int = 0) -> None:
+        if self._needs_watch:
+            self._invoke_watched(self._graphs[graph])
+        elif self._c.graph_invoke(self._graphs[graph]):
+            self._arrays.clear()
+            raise RunError(last_error())
+
+    def _invoke_watched(self, graph: int) -> None:
+        """Invoke on another thread, since Python handles Ctrl-C only between bytecodes."""
+        failures: list[str] = []
+        finished, turn = threading.Event(), threading.Lock()
+
+        def work() -> None:
+            if turn.acquire(blocking=False):
+                if self._c.graph_invoke(graph):
+                    failures.append(last_error())
+                finished.set()
+
+        self._arrays.clear()
+        try:
+            threading.Thread(target=work, daemon=True).start()
+            finished.wait()
+        finally:
+            # If we get the turn, the worker has not begun and now never will.
+            if not turn.acquire(blocking=False):
+                self._cancel_until(finished)
+        if self._relay and (error := self._relay.error):
+            self._relay.error = None
+            raise error
+        if failures:
+            raise RunError(failures[0])
+
+    def _cancel_until(self, finished: threading.Event) -> None:
+        """Never return while the runtime is in use, even on a second Ctrl-C."""
+        while not finished.is_set():
+            with contextlib.suppress(KeyboardInterrupt):
+                self._c.interpreter_cancel(self._handle)
+                finished.wait(0.01)
+
+    def run(self, values: Sequence[Array], graph: int = 0) -> list[Array]:
+        """Resize the inputs to fit the values, invoke, and return copies of the outputs."""
+        inputs = list(zip(self.inputs(graph), values, strict=True))
+        for tensor, value in inputs:
+            self.resize(tensor.index, value.shape, graph)
+        self.allocate(graph)
+        for tensor, value in inputs:
+            self.write(tensor.index, value, graph)
+        self.invoke(graph)
+        return [tensor.array().copy() for tensor in self.outputs(graph)]
