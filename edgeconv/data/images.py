@@ -1,0 +1,151 @@
+"""The one rule by which an image becomes an input, for calibration and for `run` alike."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from edgeconv.data.arrays import Array, InputSpec
+from edgeconv.data.files import check_file
+from edgeconv.errors import InputError
+
+FITS = ("crop", "stretch", "letterbox")
+_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+IMAGE_SUFFIXES = {f".{name.lower()}" for name in _FORMATS} | {
+    ".jpg",
+    ".jfif",
+    ".pgm",
+    ".tif",
+    # Pillow cannot decode these, but a photo must be refused rather than passed over.
+    ".heic",
+    ".heif",
+}
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+Channels = float | Sequence[float] | None
+
+
+def read_image(path: Path) -> Image.Image:
+    """Decode an image, upright, as 8-bit RGBA."""
+    check_file(path)
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+            image = ImageOps.exif_transpose(file)
+            if image.mode == "F":
+                raise ValueError("its pixels are floats of unknown range; save them as .npy")
+            if image.mode.startswith("I"):  # Pillow's own conversion would clip at 255.
+                levels = np.rint(np.asarray(image).clip(0, 65535) / 257)
+                image = Image.fromarray(levels.astype(np.uint8))
+            return image.convert("RGBA")
+    except UnidentifiedImageError as error:
+        raise InputError(f"{path} is not an image in {', '.join(_FORMATS)} format") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"cannot read the image {path}: {error}") from error
+
+
+@dataclass(frozen=True)
+class ImageLayout:
+    """Where an input keeps an image's axes. A free height or width is -1."""
+
+    height: int
+    width: int
+    channels: int
+    channel_axis: int | None  # Counted from the end.
+    batched: bool
+
+    @staticmethod
+    def of(spec: InputSpec) -> "ImageLayout":
+        shape = spec.shape
+        if len(shape) in (3, 4) and 0 not in shape:
+            # [1, H, W] is both a batch of grey images and one channel; the bytes are the same.
+            first, last = shape[-3] in _MODES, shape[-1] in _MODES
+            if last and not first:
+                return ImageLayout(shape[-3], shape[-2], shape[-1], -1, len(shape) == 4)
+            if first and not last:
+                return ImageLayout(shape[-2], shape[-1], shape[-3], -3, len(shape) == 4)
+            if len(shape) == 3 and shape[0] < 0:
+                return ImageLayout(shape[1], shape[2], 1, None, True)
+        raise InputError(
+            f"input '{spec.name}' has shape {list(shape)}, which is not clearly that of an image; "
+            "give its data as .npy or .npz"
+        )
+
+    def size_for(self, image: Image.Image) -> tuple[int, int]:
+        """The width and height to resize to. A free side follows the image's aspect."""
+        if self.width < 0 and self.height < 0:
+            return image.size
+        aspect = image.width / image.height
+        return (
+            self.width if self.width > 0 else max(1, round(self.height * aspect)),
+            self.height if self.height > 0 else max(1, round(self.width / aspect)),
+        )
+
+
+@dataclass(frozen=True)
+class ImageRule:
+    """Resize to the input, then `(pixel - mean) / std` on values from 0 to 255."""
+
+    mean: Channels = None
+    std: Channels = None
+    fit: str = "crop"
+
+    def __post_init__(self) -> None:
+        if self.fit not in FITS:
+            raise InputError(f"fit is one of {', '.join(FITS)}, not {self.fit!r}")
+        if self.mean is not None and not np.isfinite(self.mean).all():
+            raise InputError(f"mean must be finite, not {self.mean}")
+        if self.std is not None and not (np.isfinite(self.std) & np.greater(self.std, 0)).all():
+            raise InputError(f"std must be finite and above zero, not {self.std}")
+
+    @property
+    def normalizes(self) -> bool:
+        return self.mean is not None or self.std is not None
+
+    def resize(self, image: Image.Image, size: tuple[int, int]) -> Image.Image:
+        method = Image.Resampling.BILINEAR
+        if self.fit == "crop":
+            return ImageOps.fit(image, size, method)
+        if self.fit == "stretch":
+            return image.resize(size, method)
+        left, top, right, bottom = letterbox(image.size, size)
+        canvas = Image.new(image.mode, size)
+        canvas.paste(image.resize((right - left, bottom - top), method), (left, top))
+        return canvas
+
+    def pixels(self, image: Image.Image, spec: InputSpec) -> Array:
+        """The resized image as bytes in the input's layout, with a batch of one."""
+        layout = ImageLayout.of(spec)
+        resized = self.resize(image.convert(_MODES[layout.channels]), layout.size_for(image))
+        array = np.asarray(resized)
+        if layout.channel_axis is not None:
+            array = np.moveaxis(np.atleast_3d(array), -1, layout.channel_axis)
+        return np.ascontiguousarray(array[np.newaxis] if layout.batched else array)
+
+    def normalize(self, pixels: Array, spec: InputSpec) -> Array:
+        mean = _per_channel("mean", 0.0 if self.mean is None else self.mean, spec)
+        std = _per_channel("std", 1.0 if self.std is None else self.std, spec)
+        return np.asarray((pixels.astype(np.float32) - mean) / std)
+
+
+def letterbox(source: tuple[int, int], size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """The largest centred box within `size` that has the aspect of `source`."""
+    scale = min(size[0] / source[0], size[1] / source[1])
+    width, height = (max(1, round(side * scale)) for side in source)
+    left, top = (size[0] - width) // 2, (size[1] - height) // 2
+    return left, top, left + width, top + height
+
+
+def _per_channel(what: str, numbers: float | Sequence[float], spec: InputSpec) -> Array:
+    values = np.array(numbers, np.float32).ravel()
+    if values.size == 1:
+        return values
+    layout = ImageLayout.of(spec)
+    if values.size != layout.channels:
+        raise InputError(
+            f"{what} has {values.size} values, but input '{spec.name}' takes "
+            f"{layout.channels}-channel images"
+        )
+    return values.reshape(-1, 1, 1) if layout.channel_axis == -3 else values
