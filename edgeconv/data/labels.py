@@ -49,13 +49,14 @@ def parse_labels(lines: Sequence[str]) -> list[str]:
 
 
 def align_labels(labels: Sequence[str], classes: int) -> list[str]:
-    """Return one label for each class, allowing for blank lines and a background class."""
+    """Return one label for each class, allowing for blank lines, notes and a background class."""
     filled = [label for label in labels if label]
-    for candidate in (list(labels), filled):
-        if len(candidate) == classes:
-            return candidate
+    before_notes = list(itertools.takewhile(bool, labels))
+    for candidate in (filled, list(labels), before_notes):
         if len(candidate) == classes + 1 and _BACKGROUND.fullmatch(candidate[0]):
             return candidate[1:]
+        if len(candidate) == classes:
+            return candidate
     if (len(filled), classes) == (1000, 1001):  # TensorFlow's ImageNet models add class 0.
         return ["background", *filled]
     raise InputError(f"there are {len(filled)} labels, but the model has {classes} classes")

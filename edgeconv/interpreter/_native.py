@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import sys
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_float, c_int, c_int32, c_size_t, c_void_p
 from pathlib import Path
 from types import SimpleNamespace
@@ -81,8 +82,10 @@ _SLOW = {"model_from_file", "model_from_buffer", "graph_allocate", "graph_invoke
 @functools.cache
 def library() -> SimpleNamespace:
     """Load the runtime on first use."""
+    # An editable install keeps the library in a second folder of the package.
+    paths = [Path(folder, "libedgeconv.so") for folder in sys.modules[__package__].__path__]
     try:
-        shared = ctypes.CDLL(str(Path(__file__).with_name("libedgeconv.so")))
+        shared = ctypes.CDLL(str(next(filter(Path.exists, paths), paths[0])))
     except OSError as error:
         raise RunError(f"cannot load the C runtime; reinstall edgeconv ({error})") from error
     functions = SimpleNamespace()

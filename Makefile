@@ -1,0 +1,63 @@
+# Every target does its own set-up in .venv. It needs Python 3.11+, make and a C compiler.
+PYTHON ?= python3
+CMAKE_FLAGS ?=
+PYTEST_FLAGS ?= -n auto --maxprocesses 4
+
+VENV := .venv
+BUILD := build/release
+export VIRTUAL_ENV := $(CURDIR)/$(VENV)
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)
+
+# Make looks programs up in the PATH that it started with, so these are spelled out.
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --requirements pyproject.toml
+C_SOURCES = $(shell find kernels_c tests benchmarks -name '*.[ch]')
+
+.PHONY: demo test sweep lint generate generate-tables library clean
+
+demo: $(VENV)/.demo library
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/.test library
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+sweep: $(VENV)/.test library
+	$(BIN)/python -m pytest $(PYTEST_FLAGS) -m sweep
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
+
+# Needs flatc 25.12.19 on PATH.
+generate: generate-tables
+	$(BIN)/python schema/generate.py
+
+# All that can be generated without flatc.
+generate-tables: $(VENV)/.test library
+	cd schema && ../$(BIN)/python -c 'import generate as g; g.write_c(g.FOLDER / "tflite.fbs")'
+
+library: $(VENV)/.tools
+	$(BIN)/cmake -S . -B $(BUILD) -G Ninja --log-level WARNING $(CMAKE_FLAGS)
+	$(BIN)/cmake --build $(BUILD) --target edgeconv
+	@rm -f edgeconv/interpreter/libedgeconv.so
+	cp $(BUILD)/libedgeconv.so edgeconv/interpreter/
+
+clean:
+	rm -rf build edgeconv/interpreter/libedgeconv.so
+
+$(VENV)/.tools:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("needs Python 3.11+")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv cmake ninja
+	@touch $@
+
+$(VENV)/.test: pyproject.toml $(VENV)/.tools
+	$(INSTALL) --extra test
+	@touch $@
+
+$(VENV)/.demo $(VENV)/.lint: $(VENV)/.%: pyproject.toml $(VENV)/.tools
+	$(INSTALL) --group $*
+	@touch $@
