@@ -27,6 +27,13 @@ static inline int64_t ec_index_at(const ec_tensor *t, size_t i) {
   return t->type == EC_INT64 ? ((const int64_t *)t->data)[i] : ((const int32_t *)t->data)[i];
 }
 
+/* Sets an element of an int16, int32 or int64 tensor. */
+static inline void ec_set_index(ec_tensor *t, size_t i, int64_t value) {
+  if (t->type == EC_INT16) ((int16_t *)t->data)[i] = (int16_t)value;
+  if (t->type == EC_INT32) ((int32_t *)t->data)[i] = (int32_t)value;
+  if (t->type == EC_INT64) ((int64_t *)t->data)[i] = value;
+}
+
 /* Reads an int32 or int64 tensor of exactly one element. */
 ec_status ec_read_index(const ec_tensor *t, int64_t *value);
 /* Reads an int32 or int64 tensor of up to EC_MAX_RANK elements as a shape. */
