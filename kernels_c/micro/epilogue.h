@@ -28,3 +28,9 @@ static inline uint8_t ec_finish_i8(const ec_epilogue *e, size_t channel, int32_t
   int64_t value = ec_requantize(sum, e->multiplier[channel], e->shift[channel]);
   return (uint8_t)EC_CLAMP(value + e->zero_point, e->min, e->max) ^ e->flip;
 }
+
+/* A NaN stays one. */
+static inline float ec_finish_f32(const ec_epilogue *e, size_t channel, float sum) {
+  float value = sum + ((const float *)e->bias)[channel];
+  return value < e->min_f32 ? e->min_f32 : (value > e->max_f32 ? e->max_f32 : value);
+}

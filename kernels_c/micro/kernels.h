@@ -16,3 +16,5 @@ typedef struct {
 
 /* The sets that this CPU runs, from scalar at 0 to the best; then NULL. */
 const ec_kernels *ec_kernels_at(int index);
+/* The best set that this CPU runs, up to the one named, if any. NULL for an unknown name. */
+const ec_kernels *ec_best_kernels(const char *cap);

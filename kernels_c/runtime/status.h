@@ -5,6 +5,8 @@
 
 typedef edgeconv_status ec_status;
 
+enum { EC_MESSAGE_BYTES = 2048 };
+
 /* Sets this thread's error message. */
 void ec_set_error(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 /* Puts "PLACE: " before the message. */

@@ -1,0 +1,64 @@
+cmake_minimum_required(VERSION 3.21)
+project(edgeconv VERSION 0.1.0 LANGUAGES C)
+
+option(EDGECONV_WERROR "Treat compiler warnings as errors" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# -O2 with vectorized loops is as fast here as -O3, in much less code.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -ftree-vectorize -DNDEBUG")
+find_package(Threads REQUIRED)
+
+# Fused multiply-adds would change the bits from CPU to CPU, and integer operators wrap by contract.
+add_compile_options(-Wall -Wextra -ffp-contract=off -fwrapv -fno-math-errno -fno-strict-aliasing
+                    $<$<BOOL:${EDGECONV_WERROR}>:-Werror>)
+
+set(source_dir ${PROJECT_SOURCE_DIR}/kernels_c)
+file(GLOB families CONFIGURE_DEPENDS ${source_dir}/ops/*.c)
+file(GLOB sources CONFIGURE_DEPENDS ${source_dir}/runtime/*.c ${source_dir}/ops/*/*.c
+     ${source_dir}/micro/*.c ${source_dir}/micro/scalar/*.c)
+
+# Each file in ops/ is a family of operators, which runtime/registry.c finds through this list.
+set(family_list "")
+foreach(path IN LISTS families)
+  cmake_path(GET path STEM name)
+  string(APPEND family_list "EC_FAMILY(${name})\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/families.h CONTENT "${family_list}")
+
+# Compiles micro/FOLDER/*_ISA.c with the flags that follow. Dispatch happens at run time.
+function(add_kernels folder isa)
+  file(GLOB found CONFIGURE_DEPENDS ${source_dir}/micro/${folder}/*_${isa}.c)
+  set_source_files_properties(${found} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+  set(sources ${sources} ${found} PARENT_SCOPE)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  add_kernels(x86 avx2 ${avx2})
+  add_kernels(x86 avxvnni ${avx2} -mavxvnni)
+  add_kernels(x86 avx512 ${avx512})
+  add_kernels(x86 avx512vnni ${avx512} -mavx512vnni -mavx512vbmi)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  add_kernels(arm neon)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "arm|aarch64")
+  add_kernels(arm neon -march=armv7-a -mfpu=neon-vfpv4)
+endif()
+
+add_library(edgeconv_objects OBJECT ${sources} ${families})
+target_include_directories(edgeconv_objects PUBLIC ${source_dir} ${source_dir}/include
+                           PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_compile_definitions(edgeconv_objects PUBLIC _DEFAULT_SOURCE _FILE_OFFSET_BITS=64
+                           PRIVATE EDGECONV_VERSION="${PROJECT_VERSION}")
+target_link_libraries(edgeconv_objects PUBLIC Threads::Threads m)
+
+add_library(edgeconv SHARED)
+target_link_libraries(edgeconv PRIVATE edgeconv_objects)
+
+if(SKBUILD)
+  install(TARGETS edgeconv LIBRARY DESTINATION edgeconv/interpreter)
+endif()

@@ -1,0 +1,58 @@
+/* One table per CPU family picks the kernels. */
+#include <string.h>
+
+#include "micro/kernels.h"
+
+extern const ec_gemm_kernel ec_gemm_f32_scalar, ec_gemm_i8_scalar;
+extern const ec_depthwise_kernel ec_depthwise_f32_scalar, ec_depthwise_i8_scalar;
+
+typedef struct {
+  bool (*is_available)(void);
+  ec_kernels kernels;
+} kernel_set;
+
+static bool always(void) { return true; }
+
+#if defined(__x86_64__)
+/* These also check that the operating system saves the wider registers. */
+#define HAS(feature) __builtin_cpu_supports(feature)
+static bool has_avx2(void) { return HAS("avx2") && HAS("fma"); }
+static bool has_avx512(void) {
+  return has_avx2() && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl");
+}
+static bool has_avx512vnni(void) { return has_avx512() && HAS("avx512vnni") && HAS("avx512vbmi"); }
+#endif
+
+/* From the slowest to the fastest. */
+static const kernel_set sets[] = {
+    {always,
+     {"scalar", &ec_gemm_f32_scalar, &ec_gemm_i8_scalar, &ec_depthwise_f32_scalar,
+      &ec_depthwise_i8_scalar, NULL}},
+#if defined(__x86_64__)
+    {has_avx2,
+     {"avx2", &ec_gemm_f32_scalar, &ec_gemm_i8_scalar, &ec_depthwise_f32_scalar,
+      &ec_depthwise_i8_scalar, NULL}},
+    {has_avx512,
+     {"avx512", &ec_gemm_f32_scalar, &ec_gemm_i8_scalar, &ec_depthwise_f32_scalar,
+      &ec_depthwise_i8_scalar, NULL}},
+    {has_avx512vnni,
+     {"avx512vnni", &ec_gemm_f32_scalar, &ec_gemm_i8_scalar, &ec_depthwise_f32_scalar,
+      &ec_depthwise_i8_scalar, NULL}},
+#endif
+};
+
+const ec_kernels *ec_kernels_at(int index) {
+  for (size_t i = 0; i < EC_LENGTH(sets); i++) {
+    if (sets[i].is_available() && index-- == 0) return &sets[i].kernels;
+  }
+  return NULL;
+}
+
+const ec_kernels *ec_best_kernels(const char *cap) {
+  const ec_kernels *best = NULL;
+  for (size_t i = 0; i < EC_LENGTH(sets); i++) {
+    if (sets[i].is_available()) best = &sets[i].kernels;
+    if (cap && strcmp(cap, sets[i].kernels.name) == 0) return best;
+  }
+  return cap && *cap ? NULL : best;
+}

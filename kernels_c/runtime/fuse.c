@@ -1,0 +1,154 @@
+/* Turns prepared nodes into steps. Fusion moves no rounding, so it leaves every bit as it was. */
+#include "ops/common/checks.h"
+#include "runtime/interpreter.h"
+
+enum {
+  /* A tensor smaller than this stays in the L2 cache whole, and strips would only add calls. */
+  MIN_STRIPPED_BYTES = 128 << 10,
+  /* What the rows in flight between a step's stages should add up to. */
+  STRIP_BYTES = 96 << 10,
+  /* A strip reads all weights again, so it is at least this many pixels for each kernel call. */
+  MIN_STRIP_PIXELS = 96,
+  MAX_STRIPPED_WEIGHT_BYTES = 256 << 10,
+  MAX_FUSED_PAD = 64,
+};
+
+static void count_readers(ec_graph *g) {
+  for (int i = 0; i < g->tensor_count; i++) g->tensors[i].readers = g->tensors[i].is_output;
+  for (int n = 0; n < g->node_count; n++) {
+    for (int i = 0; i < g->nodes[n].input_count; i++) {
+      if (g->nodes[n].inputs[i]) g->nodes[n].inputs[i]->readers++;
+    }
+  }
+}
+
+/* Whether the node adds only a border of zeros to the height and width of an image. */
+static bool pads_image(const ec_node *pad) {
+  if (pad->op->code != EC_OP_PAD || pad->mode != EC_NODE_PLANNED || ec_optional_input(pad, 2)) {
+    return false;
+  }
+  const ec_tensor *in = pad->inputs[0], *amounts = pad->inputs[1];
+  if (in->shape.rank != 4 || in->count == 0 || in->storage != EC_PLANNED) return false;
+  if (!ec_is_constant(amounts) || amounts->count != 8) return false;
+  for (int i = 0; i < 8; i++) {
+    int64_t amount = ec_index_at(amounts, i);
+    if (amount < 0 || amount > (i >= 2 && i < 6 ? MAX_FUSED_PAD : 0)) return false;
+  }
+  return true;
+}
+
+static void absorb_pad(ec_node *node) {
+  ec_tensor *padded = node->inputs[0];
+  ec_node *pad = padded->producer;
+  if (!pad || padded->readers != 1 || !pads_image(pad)) return;
+  ec_tensor *image = pad->inputs[0];
+  node->rows.y.pad += (int32_t)ec_index_at(pad->inputs[1], 2);
+  node->rows.x.pad += (int32_t)ec_index_at(pad->inputs[1], 4);
+  node->rows.y.in = ec_dim(image, 1);
+  node->rows.x.in = ec_dim(image, 2);
+  node->rows.in_row_bytes = ec_shape_span(&image->shape, 2, 4) * ec_type_size(image->type);
+  node->unfused_input = padded;
+  node->inputs[0] = image;
+  pad->mode = EC_NODE_ABSORBED;
+}
+
+static const ec_node *last_rows_node(const ec_step *step) {
+  for (int i = step->node_count; i-- > 0;) {
+    if (!step->nodes[i]->map) return step->nodes[i];
+  }
+  return NULL;
+}
+
+static bool map_can_follow(const ec_step *step, const ec_tensor *link, const ec_node *map) {
+  const ec_tensor *out = map->outputs[0];
+  if (map->inputs[0] != link && ec_optional_input(map, 1) != link) return false;
+  if (out->count != link->count || out->bytes != link->bytes) return false;
+  if (map->map_period <= 1) return true;
+  for (int i = 0; i < step->node_count; i++) {
+    size_t period = step->nodes[i]->map_period;
+    if (period > 1 && period != map->map_period) return false;
+  }
+  const ec_node *head = last_rows_node(step);
+  return !head || head->rows.out_row_bytes / ec_type_size(out->type) % map->map_period == 0;
+}
+
+/* Threads compute the rows at the edge of their bands twice; an eighth more is too much. */
+static bool overlap_is_small(const ec_step *step, const ec_node *next) {
+  int threads = next->graph->interpreter->options.threads;
+  int64_t overlap = EC_MAX(ec_window_reach(&next->rows.y) - next->rows.y.stride, 0);
+  for (int i = step->node_count; threads > 1 && i-- > 0;) {
+    const ec_window *y = &step->nodes[i]->rows.y;
+    if (step->nodes[i]->map) continue;
+    if (overlap * threads * 8 > y->out) return false;
+    overlap = overlap * y->stride + EC_MAX(ec_window_reach(y) - y->stride, 0);
+  }
+  return true;
+}
+
+static bool rows_can_follow(const ec_step *step, const ec_tensor *link, const ec_node *next) {
+  const ec_node *before = last_rows_node(step);
+  const ec_rows *r = &next->rows;
+  if (!before || next->inputs[0] != link || link->bytes < MIN_STRIPPED_BYTES) return false;
+  if (before->rows.images != r->images || before->rows.y.out != r->y.in) return false;
+  if (before->rows.out_row_bytes != r->in_row_bytes || !next->outputs[0]->count) return false;
+  size_t weights = r->weight_bytes;
+  int stages = 1;
+  for (int i = 0; i < step->node_count; i++) {
+    weights += step->nodes[i]->rows.weight_bytes;
+    stages += !step->nodes[i]->map;
+  }
+  return stages <= EC_MAX_STAGES && weights <= MAX_STRIPPED_WEIGHT_BYTES &&
+         ec_window_reach(&r->y) * 2 <= r->y.in && overlap_is_small(step, next);
+}
+
+static bool is_chainable(const ec_node *node) {
+  return node->mode == EC_NODE_PLANNED && (node->map || node->rows.run) && !node->is_view &&
+         !node->joins_inputs;
+}
+
+static bool can_follow(const ec_step *step, const ec_node *next) {
+  const ec_node *last = step->nodes[step->node_count - 1];
+  if (!is_chainable(last) || !is_chainable(next)) return false;
+  const ec_tensor *link = last->outputs[0];
+  if (link->readers != 1 || link->count == 0) return false;
+  return next->map ? map_can_follow(step, link, next) : rows_can_follow(step, link, next);
+}
+
+static void choose_strip_rows(ec_step *step) {
+  const ec_node *last = last_rows_node(step);
+  if (step->node_count == 1 || !last) return;
+  if (last->rows.weight_bytes > MAX_STRIPPED_WEIGHT_BYTES) return;
+  size_t bytes_per_row = 0;
+  for (int i = 0; i < step->node_count; i++) {
+    if (!step->nodes[i]->map) bytes_per_row += step->nodes[i]->outputs[0]->bytes;
+  }
+  bytes_per_row = EC_DIV_UP(bytes_per_row, (size_t)last->rows.images * last->rows.y.out);
+  size_t rows = EC_MAX(STRIP_BYTES / bytes_per_row,
+                       EC_DIV_UP(MIN_STRIP_PIXELS, (size_t)EC_MAX(last->rows.x.out, 1)));
+  /* Depthwise kernels work on pairs of rows. */
+  step->strip_rows = (int32_t)EC_MIN(EC_ROUND_UP(rows, 2), (size_t)last->rows.y.out);
+}
+
+ec_status ec_plan_steps(ec_graph *g) {
+  bool fuses = !ec_shows_inner_tensors(g);
+  ec_node **order = ec_graph_alloc(g, g->node_count, sizeof *order);
+  EC_ALLOCATED(order);
+  EC_ALLOCATED(g->steps = ec_graph_alloc(g, g->node_count, sizeof(ec_step)));
+  count_readers(g);
+  for (int i = 0; fuses && i < g->node_count; i++) {
+    if (is_chainable(&g->nodes[i]) && g->nodes[i].rows.pads_with_zero) absorb_pad(&g->nodes[i]);
+  }
+  ec_step *step = NULL;
+  for (int i = 0; i < g->node_count; i++) {
+    ec_node *node = &g->nodes[i];
+    if (node->mode == EC_NODE_FOLDED || node->mode == EC_NODE_ABSORBED) continue;
+    if (!fuses || !step || step->node_count == EC_MAX_STEP_NODES || !can_follow(step, node)) {
+      step = &g->steps[g->step_count++];
+      step->nodes = order;
+    }
+    *order++ = node;
+    step->node_count++;
+  }
+  for (int i = 0; i < g->step_count; i++) choose_strip_rows(&g->steps[i]);
+  return EDGECONV_OK;
+}

@@ -1,0 +1,93 @@
+/* An interpreter's life, and the state that outlives invokes. */
+#include "runtime/interpreter.h"
+
+#include <stdlib.h>
+
+static ec_status build(ec_interpreter *interpreter, const ec_options *options) {
+  EC_TRY(ec_resolve_options(options, &interpreter->options));
+  interpreter->memory.budget = interpreter->options.memory_budget;
+  EC_TRY(ec_load_graphs(interpreter));
+  EC_TRY(edgeconv_interpreter_reset_variables(interpreter));
+  return ec_pool_create(interpreter->options.threads, &interpreter->pool);
+}
+
+edgeconv_status edgeconv_interpreter_create(ec_model *model, const ec_options *options,
+                                            ec_interpreter **result) {
+  EC_REQUIRE(model && result, EDGECONV_BAD_ARGUMENT, "an argument is NULL");
+  ec_interpreter *interpreter = *result = calloc(1, sizeof *interpreter);
+  EC_REQUIRE(interpreter, EDGECONV_NO_MEMORY, "out of memory");
+  interpreter->model = model;
+  atomic_fetch_add(&model->references, 1);
+  ec_status status = build(interpreter, options);
+  if (status != EDGECONV_OK) {
+    edgeconv_interpreter_free(interpreter);
+    *result = NULL;
+  }
+  return status;
+}
+
+void edgeconv_interpreter_free(ec_interpreter *interpreter) {
+  if (!interpreter) return;
+  ec_pool_free(interpreter->pool);
+  for (int i = 0; i < interpreter->resource_count; i++) {
+    ec_release_tensor(&interpreter->resources[i]->value);
+  }
+  for (int i = 0; i < interpreter->graph_count; i++) {
+    ec_graph *g = &interpreter->graphs[i];
+    ec_release_graph(g);
+    for (int t = 0; t < g->tensor_count; t++) ec_release_tensor(&g->tensors[t]);
+  }
+  ec_free_list(&interpreter->memory, &interpreter->allocations);
+  edgeconv_model_free(interpreter->model);
+  free(interpreter);
+}
+
+void edgeconv_interpreter_cancel(ec_interpreter *interpreter) {
+  if (interpreter) atomic_store(&interpreter->cancelled, true);
+}
+
+edgeconv_status edgeconv_interpreter_reset_variables(ec_interpreter *interpreter) {
+  EC_REQUIRE(interpreter, EDGECONV_BAD_ARGUMENT, "the interpreter is NULL");
+  for (ec_graph *g = interpreter->graphs; g < interpreter->graphs + interpreter->graph_count; g++) {
+    for (ec_tensor *t = g->tensors; t < g->tensors + g->tensor_count; t++) {
+      if (t->storage != EC_VARIABLE) continue;
+      memset(t->data, t->type == EC_INT8 ? t->quant.zero_point : 0, t->bytes);
+    }
+  }
+  return EDGECONV_OK;
+}
+
+static ec_status add_resource(ec_graph *graph, const char *container, const char *name) {
+  ec_interpreter *it = graph->interpreter;
+  EC_SUPPORT(it->resource_count < EC_MAX_RESOURCES, "resource variables exceed the limit of %d",
+             EC_MAX_RESOURCES);
+  if (!it->resources) {
+    EC_ALLOCATED(it->resources = ec_interpreter_alloc(it, EC_MAX_RESOURCES, sizeof(void *)));
+  }
+  ec_resource_slot *slot = ec_interpreter_alloc(it, 1, sizeof *slot);
+  EC_ALLOCATED(slot);
+  *slot = (ec_resource_slot){container, {.name = name, .graph = graph, .storage = EC_DYNAMIC}};
+  it->resources[it->resource_count++] = slot;
+  return EDGECONV_OK;
+}
+
+ec_status ec_resource_id(const ec_node *node, const char *container, const char *name,
+                         int32_t *id) {
+  const ec_interpreter *it = node->graph->interpreter;
+  for (*id = 0; *id < it->resource_count; ++*id) {
+    const ec_resource_slot *slot = it->resources[*id];
+    if (!strcmp(slot->container, container) && !strcmp(slot->value.name, name)) return EDGECONV_OK;
+  }
+  return add_resource(node->graph, container, name);
+}
+
+ec_tensor *ec_resource(const ec_node *node, int32_t id) {
+  const ec_interpreter *it = node->graph->interpreter;
+  return id >= 0 && id < it->resource_count ? &it->resources[id]->value : NULL;
+}
+
+bool ec_needs_init(ec_graph *graph, bool done) {
+  bool needed = !graph->has_run_once;
+  graph->has_run_once |= done;
+  return needed;
+}

@@ -1,0 +1,91 @@
+/* The runtime's own view of interpreters and graphs. Operators see only runtime/op.h. */
+#pragma once
+
+#include "runtime/memory.h"
+#include "runtime/model.h"
+#include "runtime/step.h"
+#include "runtime/threads.h"
+
+typedef struct edgeconv_options {
+  int threads;
+  const ec_kernels *kernels; /* NULL leaves the choice to the environment and the CPU */
+  size_t memory_budget;
+  bool keep_tensors, profile;
+  edgeconv_observer *observer;
+  void *observer_user;
+} ec_options;
+
+enum { EC_MAX_RESOURCES = 4096 };
+
+typedef struct {
+  const char *container;
+  ec_tensor value; /* its name is the resource's */
+} ec_resource_slot;
+
+typedef struct edgeconv_interpreter {
+  ec_model *model;
+  ec_options options;
+  ec_memory memory;
+  void *allocations;
+  ec_pool *pool;
+  atomic_bool cancelled;
+  int graph_count;
+  ec_graph *graphs;
+  int resource_count;
+  ec_resource_slot **resources;
+} ec_interpreter;
+
+struct edgeconv_graph {
+  ec_interpreter *interpreter;
+  int index;
+  int tensor_count, node_count, input_count, output_count;
+  ec_tensor *tensors, **inputs, **outputs;
+  ec_node *nodes;
+  int nesting; /* 1 for a graph that calls no other; 0 until measured */
+  bool has_run_once;
+
+  /* What a prepare makes, and the next one discards. */
+  bool is_ready;
+  void *allocations;
+  int step_count;
+  ec_step *steps;
+  size_t arena_bytes;
+};
+
+/* options.c. given may be NULL. */
+ec_status ec_resolve_options(const ec_options *given, ec_options *options);
+
+/* load.c: builds and checks every graph and signature of the interpreter's model. */
+ec_status ec_load_graphs(ec_interpreter *interpreter);
+/* load_tensor.c */
+ec_status ec_load_tensor(ec_tensor *t, ec_fb_table source);
+
+/* prepare.c */
+ec_status ec_prepare_graph(ec_graph *graph);
+/* Prepares a deferred node for the inputs that it has now, unless it is prepared for them. */
+ec_status ec_prepare_deferred(ec_node *node);
+void ec_release_graph(ec_graph *graph);
+/* Names the node in the error message if status is a failure. Returns status. */
+ec_status ec_blame(const ec_node *node, ec_status status);
+
+/* fuse.c: turns prepared nodes into steps. */
+ec_status ec_plan_steps(ec_graph *graph);
+/* arena.c: gives planned tensors and scratch their addresses. */
+ec_status ec_plan_arena(ec_graph *graph);
+
+/* tensor.c: gives a tensor a block of its own, unless the one that it has is large enough. */
+ec_status ec_reserve(ec_tensor *t);
+void ec_release_tensor(ec_tensor *t);
+
+static inline void *ec_graph_alloc(ec_graph *graph, size_t count, size_t size) {
+  return ec_alloc(&graph->interpreter->memory, &graph->allocations, count, size);
+}
+
+/* For what lasts as long as the interpreter. */
+static inline void *ec_interpreter_alloc(ec_interpreter *interpreter, size_t count, size_t size) {
+  return ec_alloc(&interpreter->memory, &interpreter->allocations, count, size);
+}
+
+static inline bool ec_shows_inner_tensors(const ec_graph *graph) {
+  return graph->interpreter->options.keep_tensors || graph->interpreter->options.observer;
+}

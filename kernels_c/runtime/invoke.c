@@ -1,0 +1,113 @@
+/* Resizing, allocating and running graphs, for the caller and for control-flow operators. */
+#include <time.h>
+
+#include "runtime/interpreter.h"
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+static ec_status check_cancel(const ec_graph *g) {
+  bool cancelled = atomic_load_explicit(&g->interpreter->cancelled, memory_order_relaxed);
+  EC_REQUIRE(!cancelled, EDGECONV_CANCELLED, "the run was cancelled");
+  return EDGECONV_OK;
+}
+
+ec_status ec_check_cancel(const ec_node *node) { return check_cancel(node->graph); }
+
+static void observe(const ec_node *node) {
+  const ec_options *options = &node->graph->interpreter->options;
+  for (int i = 0; i < node->output_count; i++) {
+    options->observer(options->observer_user, node->graph->index, node->outputs[i]);
+  }
+}
+
+static ec_status run_step(ec_step *step, const ec_options *options) {
+  ec_node *first = step->nodes[0];
+  double start = options->profile ? now() : 0;
+  if (first->mode == EC_NODE_DEFERRED) EC_TRY(ec_prepare_deferred(first));
+  EC_TRY(ec_run_step(step));
+  if (options->profile) step->seconds = now() - start;
+  if (options->observer) observe(first);
+  return EDGECONV_OK;
+}
+
+static ec_status run_graph(ec_graph *g) {
+  const ec_options *options = &g->interpreter->options;
+  for (int i = 0; options->observer && i < g->node_count; i++) {
+    if (g->nodes[i].mode == EC_NODE_FOLDED) observe(&g->nodes[i]);
+  }
+  for (int i = 0; i < g->step_count; i++) {
+    EC_TRY(check_cancel(g));
+    EC_TRY(ec_blame(g->steps[i].nodes[0], run_step(&g->steps[i], options)));
+  }
+  return EDGECONV_OK;
+}
+
+static ec_status resize_input(ec_tensor *input, const ec_shape *shape) {
+  if (ec_same_shape(&input->shape, shape)) return EDGECONV_OK;
+  int axis = input->quant.axis;
+  EC_CHECK(input->quant.count <= 1 || (axis < shape->rank && shape->dims[axis] == input->quant.count),
+           "'%s' has a scale per channel, so it cannot become %s", input->name,
+           ec_format_shape(shape).text);
+  EC_TRY(ec_resize(input, shape));
+  ec_release_graph(input->graph);
+  return EDGECONV_OK;
+}
+
+edgeconv_status edgeconv_graph_resize_input(ec_graph *g, ec_tensor *input, const int32_t *dims,
+                                            int rank) {
+  EC_REQUIRE(g && input && input->graph == g && input->is_input, EDGECONV_BAD_ARGUMENT,
+             "only an input of the graph can be resized");
+  EC_REQUIRE(rank >= 0 && rank <= EC_MAX_RANK && (dims || !rank), EDGECONV_BAD_ARGUMENT,
+             "a shape has 0 to %d dimensions, not %d", EC_MAX_RANK, rank);
+  ec_shape shape = {.rank = rank};
+  for (int i = 0; i < rank; i++) shape.dims[i] = dims[i];
+  return resize_input(input, &shape) == EDGECONV_OK ? EDGECONV_OK : EDGECONV_BAD_ARGUMENT;
+}
+
+static void begin_call(ec_interpreter *interpreter) {
+  atomic_store_explicit(&interpreter->cancelled, false, memory_order_relaxed);
+  ec_pool_check_fork(interpreter->pool);
+}
+
+edgeconv_status edgeconv_graph_allocate(ec_graph *g) {
+  EC_REQUIRE(g, EDGECONV_BAD_ARGUMENT, "the graph is NULL");
+  begin_call(g->interpreter);
+  return ec_prepare_graph(g);
+}
+
+edgeconv_status edgeconv_graph_invoke(ec_graph *g) {
+  EC_REQUIRE(g, EDGECONV_BAD_ARGUMENT, "the graph is NULL");
+  EC_REQUIRE(g->is_ready, EDGECONV_NOT_READY, "tensors must be allocated before an invoke");
+  begin_call(g->interpreter);
+  return run_graph(g);
+}
+
+ec_graph *ec_subgraph(const ec_node *node, int index) {
+  return &node->graph->interpreter->graphs[index];
+}
+
+ec_status ec_prepare_call(ec_graph *g, ec_tensor *const *arguments, int count) {
+  EC_CHECK(count == g->input_count, "subgraph %d takes %d inputs, not %d", g->index, g->input_count,
+           count);
+  for (int i = 0; i < count; i++) {
+    EC_CHECK(arguments[i]->type == g->inputs[i]->type, "input %d of subgraph %d is %s, not %s", i,
+             g->index, ec_type_name(g->inputs[i]->type), ec_type_name(arguments[i]->type));
+    EC_TRY(resize_input(g->inputs[i], &arguments[i]->shape));
+  }
+  return ec_prepare_graph(g);
+}
+
+ec_status ec_call(ec_graph *g, ec_tensor *const *arguments, int count) {
+  EC_TRY(check_cancel(g));
+  EC_TRY(ec_prepare_call(g, arguments, count));
+  for (int i = 0; i < count; i++) {
+    EC_CHECK(arguments[i]->bytes == g->inputs[i]->bytes, "subgraph %d lists an input twice",
+             g->index);
+    memcpy(g->inputs[i]->data, arguments[i]->data, arguments[i]->bytes);
+  }
+  return run_graph(g);
+}

@@ -1,0 +1,102 @@
+/* Reads one tensor's description from the file, and checks that it holds together. */
+#include <math.h>
+
+#include "ops/common/quantization.h"
+#include "runtime/interpreter.h"
+
+static ec_status read_shape(const ec_tensor *t, ec_fb_vector dims, ec_shape *shape) {
+  EC_SUPPORT(dims.count <= EC_MAX_RANK, "'%s' has rank %u, above the limit of %d", t->name,
+             dims.count, EC_MAX_RANK);
+  shape->rank = (int)dims.count;
+  for (uint32_t i = 0; i < dims.count; i++) shape->dims[i] = ec_fb_int_at(dims, i);
+  return EDGECONV_OK;
+}
+
+static ec_status read_scales(ec_tensor *t, ec_fb_vector scales, ec_fb_vector zero_points) {
+  ec_quantization *q = &t->quant;
+  ec_range range = ec_type_range(t->type);
+  EC_ALLOCATED(q->scales = ec_interpreter_alloc(t->graph->interpreter, scales.count, 8));
+  q->zero_points = (int32_t *)(q->scales + scales.count);
+  for (size_t i = 0; i < scales.count; i++) {
+    int64_t zero = 0;
+    if (zero_points.count) memcpy(&zero, zero_points.data + 8 * (i % zero_points.count), 8);
+    q->scales[i] = ec_fb_float_at(scales, i);
+    EC_CHECK(isfinite(q->scales[i]) && q->scales[i] >= 0, "'%s' has the scale %g", t->name,
+             q->scales[i]);
+    EC_CHECK(zero >= range.min && zero <= range.max, "'%s' has a zero point outside %s", t->name,
+             ec_type_name(t->type));
+    q->zero_points[i] = (int32_t)zero;
+  }
+  q->count = (int)scales.count;
+  q->scale = q->scales[0];
+  q->zero_point = q->zero_points[0];
+  return EDGECONV_OK;
+}
+
+static ec_status read_quantization(ec_tensor *t, ec_fb_table source) {
+  EC_SUPPORT(ec_QuantizationParameters_details_type(source) == EC_QuantizationDetails_NONE,
+             "'%s' has custom or blockwise quantization, which is not supported", t->name);
+  ec_fb_vector scales = ec_QuantizationParameters_scale(source);
+  ec_fb_vector zero_points = ec_QuantizationParameters_zero_point(source);
+  if (scales.count == 0) return EDGECONV_OK;
+  EC_CHECK(zero_points.count <= 1 || zero_points.count == scales.count,
+           "'%s' has %u scales but %u zero points", t->name, scales.count, zero_points.count);
+  /* TFLite Micro's examples give a bias the axis of its weights; a vector has only one. */
+  int axis = t->shape.rank == 1 ? 0 : ec_QuantizationParameters_quantized_dimension(source);
+  EC_CHECK(scales.count == 1 ||
+               (axis >= 0 && axis < t->shape.rank && (uint32_t)ec_dim(t, axis) == scales.count),
+           "'%s' of shape %s has %u scales along axis %d", t->name, ec_format_shape(&t->shape).text,
+           scales.count, axis);
+  t->quant.axis = axis;
+  return read_scales(t, scales, zero_points);
+}
+
+static ec_status find_buffer(const ec_tensor *t, uint32_t index, ec_fb_vector *bytes) {
+  const ec_model *model = t->graph->interpreter->model;
+  ec_fb_vector buffers = ec_Model_buffers(model->root);
+  EC_CHECK(index == 0 || index < buffers.count, "'%s' names the missing buffer %u", t->name, index);
+  ec_fb_table buffer = index < buffers.count ? ec_fb_table_at(buffers, index) : NULL;
+  uint64_t offset = ec_Buffer_offset(buffer), size = ec_Buffer_size(buffer);
+  *bytes = ec_Buffer_data(buffer);
+  if (offset <= 1) return EDGECONV_OK;
+  EC_CHECK(offset <= model->size && size <= model->size - offset,
+           "the model is truncated: the values of '%s' lie outside the file", t->name);
+  *bytes = (ec_fb_vector){model->data + offset, (uint32_t)size};
+  return EDGECONV_OK;
+}
+
+static ec_status use_constant(ec_tensor *t, ec_fb_vector bytes) {
+  EC_CHECK(t->sparsity || bytes.count >= t->bytes, "'%s' needs %zu bytes but its buffer has %u",
+           t->name, t->bytes, bytes.count);
+  t->storage = EC_CONSTANT;
+  t->stored_bytes = bytes.count;
+  t->data = (void *)bytes.data;
+  if (bytes.data && (uintptr_t)bytes.data % EC_MAX(ec_type_size(t->type), 1) == 0) {
+    return EDGECONV_OK;
+  }
+  /* Real files have misaligned buffers, and a caller's copy of a file may lie anywhere. */
+  EC_ALLOCATED(t->data = ec_interpreter_alloc(t->graph->interpreter, bytes.count, 1));
+  if (bytes.count) memcpy(t->data, bytes.data, bytes.count);
+  return EDGECONV_OK;
+}
+
+ec_status ec_load_tensor(ec_tensor *t, ec_fb_table source) {
+  ec_shape shape;
+  ec_fb_vector bytes;
+  t->name = ec_Tensor_name(source);
+  t->type = ec_Tensor_type(source);
+  EC_TRY(read_shape(t, ec_Tensor_shape(source), &shape));
+  EC_TRY(ec_resize(t, &shape));
+  EC_TRY(read_shape(t, ec_Tensor_shape_signature(source), &t->signature));
+  if (t->signature.rank == 0) t->signature = shape;
+  EC_TRY(read_quantization(t, ec_Tensor_quantization(source)));
+  EC_SUPPORT(!ec_Tensor_external_buffer(source), "the values of '%s' lie in another file", t->name);
+  EC_TRY(find_buffer(t, ec_Tensor_buffer(source), &bytes));
+  if (t->is_input) return EDGECONV_OK;
+  if (ec_Tensor_is_variable(source)) {
+    t->storage = EC_VARIABLE;
+    return ec_reserve(t);
+  }
+  t->sparsity = ec_Tensor_sparsity(source);
+  return bytes.count || t->sparsity ? use_constant(t, bytes) : EDGECONV_OK;
+}

@@ -1,0 +1,80 @@
+#include "runtime/model.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool starts_with(const ec_model *m, const char *text) {
+  return m->size >= strlen(text) && memcmp(m->data, text, strlen(text)) == 0;
+}
+
+static ec_status check_identifier(const ec_model *m) {
+  if (m->size >= 8 && memcmp(m->data + 4, "TFL3", 4) == 0) return EDGECONV_OK;
+  EC_CHECK(m->size > 0, "not a .tflite model: it is empty");
+  EC_CHECK(!starts_with(m, "version https://git-lfs"),
+           "not a .tflite model but a Git LFS pointer; run `git lfs pull`");
+  EC_CHECK(!starts_with(m, "<") && !starts_with(m, "\n"),
+           "not a .tflite model but text, such as an HTML page");
+  return EC_FAIL(EDGECONV_BAD_MODEL, "not a .tflite model: the TFL3 identifier is missing");
+}
+
+static ec_status verify(ec_model *m) {
+  EC_SUPPORT(m->size <= EC_MAX_FILE_BYTES, "the model is larger than the limit of 2 GiB");
+  EC_TRY(check_identifier(m));
+  EC_TRY(ec_fb_verify(m->data, m->size, &ec_Model_layout));
+  m->root = ec_fb_follow(m->data);
+  EC_SUPPORT(ec_Model_version(m->root) == 3, "schema version %u is not supported, only 3",
+             ec_Model_version(m->root));
+  uint32_t graphs = ec_Model_subgraphs(m->root).count;
+  EC_CHECK(graphs > 0, "the model has no graph");
+  EC_SUPPORT(graphs <= EC_MAX_GRAPHS, "%u subgraphs exceed the limit of %d", graphs, EC_MAX_GRAPHS);
+  return ec_check_operators(m->root);
+}
+
+edgeconv_status edgeconv_model_from_buffer(const void *data, size_t size, ec_model **model) {
+  EC_REQUIRE(model && (data || !size), EDGECONV_BAD_ARGUMENT, "an argument is NULL");
+  *model = NULL;
+  ec_model checked = {.references = 1, .data = data, .size = size};
+  EC_TRY(verify(&checked));
+  *model = malloc(sizeof checked);
+  EC_REQUIRE(*model, EDGECONV_NO_MEMORY, "out of memory");
+  **model = checked;
+  return EDGECONV_OK;
+}
+
+static ec_status map_file(int file, ec_model **model) {
+  struct stat info;
+  EC_REQUIRE(fstat(file, &info) == 0 && S_ISREG(info.st_mode), EDGECONV_BAD_FILE, "not a file");
+  EC_SUPPORT(info.st_size <= EC_MAX_FILE_BYTES, "the model is larger than the limit of 2 GiB");
+  size_t size = (size_t)info.st_size;
+  if (size == 0) return edgeconv_model_from_buffer(NULL, 0, model);
+  void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+  EC_REQUIRE(data != MAP_FAILED, EDGECONV_BAD_FILE, "cannot map the file: %s", strerror(errno));
+  ec_status status = edgeconv_model_from_buffer(data, size, model);
+  if (status == EDGECONV_OK) {
+    (*model)->is_mapped = true;
+  } else {
+    munmap(data, size);
+  }
+  return status;
+}
+
+edgeconv_status edgeconv_model_from_file(const char *path, ec_model **model) {
+  EC_REQUIRE(path && model, EDGECONV_BAD_ARGUMENT, "an argument is NULL");
+  *model = NULL;
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a named pipe must not hang us */
+  EC_REQUIRE(file >= 0, EDGECONV_BAD_FILE, "Could not open '%s': %s", path, strerror(errno));
+  ec_status status = map_file(file, model);
+  close(file);
+  if (status != EDGECONV_OK) ec_locate_error("%s", path);
+  return status;
+}
+
+void edgeconv_model_free(ec_model *model) {
+  if (!model || atomic_fetch_sub(&model->references, 1) > 1) return;
+  if (model->is_mapped) munmap((void *)model->data, model->size);
+  free(model);
+}

@@ -1,0 +1,29 @@
+/* A verified .tflite file, shared by its interpreters. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "runtime/op.h"
+
+#define EC_MAX_FILE_BYTES INT32_MAX
+enum {
+  EC_MAX_GRAPHS = 4096,
+  EC_MAX_TENSORS = 1 << 20, /* in one graph; operators too */
+  EC_MAX_NESTING = 32,
+};
+
+typedef struct edgeconv_model {
+  atomic_int references;
+  const uint8_t *data;
+  size_t size;
+  bool is_mapped;
+  ec_fb_table root;
+} ec_model;
+
+/* The operator that an OperatorCode names, whatever its version, or NULL. */
+const ec_op *ec_find_op(ec_fb_table code);
+const char *ec_op_name(const ec_op *op);
+/* An operator's options, or NULL if they are not of the type that op reads. */
+ec_fb_table ec_op_options(const ec_op *op, ec_fb_table source);
+/* Refuses a model that uses operators that we lack, naming them all. */
+ec_status ec_check_operators(ec_fb_table root);

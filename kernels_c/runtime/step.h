@@ -1,0 +1,39 @@
+/* A step of the execution plan: one node, or a chain in which each node feeds only the next.
+ *
+ * A chain is a series of stages. A stage is a rows node with the maps that follow it, which work in
+ * place on its output. Stages run strip by strip, and the tensors between them exist only as a few
+ * rows in each thread's scratch. A chain may also be maps alone.
+ */
+#pragma once
+
+#include "runtime/op.h"
+
+enum { EC_MAX_STAGES = 8, EC_MAX_STEP_NODES = 32 };
+
+typedef struct {
+  ec_node **nodes;
+  int node_count;
+  int32_t strip_rows; /* of the last stage's output; 0 for all at once */
+  uint8_t *strips;    /* ec_strip_bytes() for each thread */
+  double seconds;
+} ec_step;
+
+ec_status ec_run_step(const ec_step *step);
+/* For all threads together. */
+size_t ec_node_scratch_bytes(const ec_node *node);
+/* Into how many parts work on this many elements is worth splitting. */
+int ec_part_count(const ec_node *node, size_t count, size_t cost);
+/* Runs a map on elements [first, first + count), which lie at `values`. Unless chained is NULL,
+ * that input's elements lie there too. */
+void ec_run_map(const ec_node *node, const ec_tensor *chained, void *values, size_t first,
+                size_t count);
+
+/* strips.c */
+
+/* Returns how many of the step's nodes have run; any others are maps. */
+int ec_run_strips(const ec_step *step);
+size_t ec_strip_bytes(const ec_step *step);
+
+static inline int64_t ec_window_reach(const ec_window *w) {
+  return (int64_t)(w->size - 1) * w->dilation + 1;
+}
