@@ -15,8 +15,8 @@ static bool fits(const verifier *v, uint64_t at, uint64_t bytes) {
 static uint64_t follow(const verifier *v, uint64_t at) { return at + ec_fb_u32(v->data + at); }
 
 static ec_status damaged(const ec_fb_layout *layout) {
-  return EC_FAIL(EDGECONV_BAD_MODEL, "the model is truncated or damaged: a %s lies outside the file",
-                 layout->name);
+  return EC_FAIL(EDGECONV_BAD_MODEL,
+                 "the model is truncated or damaged: a %s lies outside the file", layout->name);
 }
 
 static bool vector_fits(const verifier *v, uint64_t at, uint64_t element_size) {
@@ -24,7 +24,9 @@ static bool vector_fits(const verifier *v, uint64_t at, uint64_t element_size) {
 }
 
 static bool string_fits(const verifier *v, uint64_t at) {
-  return fits(v, at, 4) && fits(v, follow(v, at), 5) && v->data[follow(v, at) + 4] == 0;
+  if (!fits(v, at, 4)) return false;
+  uint64_t end = at + 4 + ec_fb_u32(v->data + at);
+  return fits(v, end, 1) && v->data[end] == 0;
 }
 
 static ec_status verify_tables(verifier *v, uint64_t at, const ec_fb_layout *layout) {

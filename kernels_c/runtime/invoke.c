@@ -49,9 +49,10 @@ static ec_status run_graph(ec_graph *g) {
 static ec_status resize_input(ec_tensor *input, const ec_shape *shape) {
   if (ec_same_shape(&input->shape, shape)) return EDGECONV_OK;
   int axis = input->quant.axis;
-  EC_CHECK(input->quant.count <= 1 || (axis < shape->rank && shape->dims[axis] == input->quant.count),
-           "'%s' has a scale per channel, so it cannot become %s", input->name,
-           ec_format_shape(shape).text);
+  EC_CHECK(
+      input->quant.count <= 1 || (axis < shape->rank && shape->dims[axis] == input->quant.count),
+      "'%s' has a scale per channel, so it cannot become %s", input->name,
+      ec_format_shape(shape).text);
   EC_TRY(ec_resize(input, shape));
   ec_release_graph(input->graph);
   return EDGECONV_OK;

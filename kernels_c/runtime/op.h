@@ -82,9 +82,9 @@ struct ec_node {
   ec_map_fn *map;
   size_t map_period; /* if set, calls to map start and end at multiples of it, as in a bias add */
   ec_rows rows;
-  bool is_view;       /* the output is input 0's bytes; no copy is made where possible */
-  bool joins_inputs;  /* the output is the inputs' bytes end to end; likewise */
-  bool sized_by_eval; /* eval, not prepare, calls ec_resize() on the outputs */
+  bool is_view;         /* the output is input 0's bytes; no copy is made where possible */
+  bool joins_inputs;    /* the output is the inputs' bytes end to end; likewise */
+  bool sized_by_eval;   /* eval, not prepare, calls ec_resize() on the outputs */
   size_t scratch_bytes; /* per thread, 64-byte aligned; see ec_scratch() */
   const char *kernel_name;
   uint64_t macs;

@@ -14,8 +14,8 @@ const char *edgeconv_isa_name(int index) {
 
 static ec_status choose_kernels(const char *cap, const ec_kernels **kernels) {
   const ec_kernels *best = ec_best_kernels(cap);
-  EC_REQUIRE(best, EDGECONV_BAD_ARGUMENT, "unknown instruction set '%s'; this CPU has %s to %s", cap,
-             ec_kernels_at(0)->name, ec_best_kernels(NULL)->name);
+  EC_REQUIRE(best, EDGECONV_BAD_ARGUMENT, "unknown instruction set '%s'; this CPU has %s to %s",
+             cap, ec_kernels_at(0)->name, ec_best_kernels(NULL)->name);
   *kernels = best;
   return EDGECONV_OK;
 }

@@ -3,7 +3,8 @@
 
 #include <stdlib.h>
 
-/* Placed buffers are listed by spans of this many steps, so that long graphs plan in linear time. */
+/* Placed buffers are listed by spans of this many steps, so that long graphs plan in linear time.
+ */
 enum { SPAN = 32 };
 
 typedef struct entry {
@@ -63,7 +64,8 @@ static ec_status place_all(ec_memory *memory, void **temporary, ec_buffer *buffe
   }
   p.neighbours = order + count;
   EC_ALLOCATED(p.spans = ec_alloc(memory, temporary, steps / SPAN + 1, sizeof(entry *)));
-  EC_ALLOCATED(p.free_entries = ec_alloc(memory, temporary, EC_MIN(entries, SIZE_MAX), sizeof(entry)));
+  EC_ALLOCATED(p.free_entries =
+                   ec_alloc(memory, temporary, EC_MIN(entries, SIZE_MAX), sizeof(entry)));
   qsort(order, count, sizeof *order, by_size);
   size_t limit = EC_MIN(memory->budget, SIZE_MAX / 4);
   *total = 0;

@@ -75,7 +75,8 @@ static void set_storage(ec_node *node, ec_storage storage) {
 }
 
 static ec_status call_prepare(ec_node *node) {
-  if (node->op->state_size) EC_ALLOCATED(node->state = ec_node_alloc(node, 1, node->op->state_size));
+  if (node->op->state_size)
+    EC_ALLOCATED(node->state = ec_node_alloc(node, 1, node->op->state_size));
   return node->op->prepare(node);
 }
 
@@ -111,7 +112,8 @@ static ec_status prepare_node(ec_node *node) {
 }
 
 static ec_status plan(ec_graph *g) {
-  for (int i = 0; i < g->node_count; i++) EC_TRY(ec_blame(&g->nodes[i], prepare_node(&g->nodes[i])));
+  for (int i = 0; i < g->node_count; i++)
+    EC_TRY(ec_blame(&g->nodes[i], prepare_node(&g->nodes[i])));
   EC_TRY(ec_plan_steps(g));
   return ec_plan_arena(g);
 }

@@ -21,7 +21,8 @@ const ec_op *ec_find_op(ec_fb_table code) {
   for (const ec_op *const *family = families; *family; family++) {
     for (const ec_op *op = *family; op->prepare; op++) {
       if (op->code != builtin) continue;
-      if (!op->custom_name || !strcmp(op->custom_name, ec_OperatorCode_custom_code(code))) return op;
+      if (!op->custom_name || !strcmp(op->custom_name, ec_OperatorCode_custom_code(code)))
+        return op;
     }
   }
   return NULL;

@@ -56,7 +56,8 @@ static void map_task(void *context, size_t begin, size_t end, int thread) {
   for (size_t first = begin * job->unit; first < last; first += block) {
     const ec_tensor *chained = job->chained;
     for (int i = 0; i < job->count; chained = job->nodes[i++]->outputs[0]) {
-      ec_run_map(job->nodes[i], chained, element(output, first), first, EC_MIN(block, last - first));
+      ec_run_map(job->nodes[i], chained, element(output, first), first,
+                 EC_MIN(block, last - first));
     }
   }
 }

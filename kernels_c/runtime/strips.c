@@ -126,7 +126,8 @@ static size_t step_cost(const ec_step *step) {
 static bool splits_channels(const ec_step *step, const chain *c) {
   const ec_rows *r = &step->nodes[0]->rows;
   return step->nodes[0]->graph->interpreter->pool && c->stage_count == 1 && r->channel_step &&
-         r->channels >= 2 * r->channel_step && r->weight_bytes > 4 * step->nodes[0]->inputs[0]->bytes;
+         r->channels >= 2 * r->channel_step &&
+         r->weight_bytes > 4 * step->nodes[0]->inputs[0]->bytes;
 }
 
 int ec_run_strips(const ec_step *step) {

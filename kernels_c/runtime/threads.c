@@ -8,7 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Waking a sleeper takes as long as a small layer, so workers spin through the gaps of an invoke. */
+/* Waking a sleeper takes as long as a small layer, so workers spin through the gaps of an invoke.
+ */
 enum { SPIN_NANOSECONDS = 300000, SPINS_PER_CHECK = 256 };
 
 typedef struct {

@@ -12,7 +12,8 @@ static size_t packed_bytes_f32(const ec_depthwise_shape *s) { return weight_coun
 static size_t packed_bytes_i8(const ec_depthwise_shape *s) { return weight_count(s) * 2; }
 static size_t scratch_bytes(const ec_depthwise_shape *s) { return ec_size_mul(s->channels, 4); }
 
-static bool pack_f32(const ec_depthwise_shape *s, const void *weights, void *packed, int32_t *bias) {
+static bool pack_f32(const ec_depthwise_shape *s, const void *weights, void *packed,
+                     int32_t *bias) {
   (void)bias;
   memcpy(packed, weights, packed_bytes_f32(s));
   return true;
@@ -37,7 +38,8 @@ static void add_tap_i8(const ec_depthwise_args *d, size_t pixel, size_t tap) {
   const uint8_t *in = (const uint8_t *)d->in + pixel * s.channels;
   const int16_t *w = (const int16_t *)d->weights + tap * s.channels;
   int32_t *restrict sums = d->scratch;
-  for (int32_t c = 0; c < s.channels; c++) sums[c] += ((int8_t)(in[c] ^ s.in_flip) - s.in_zero) * w[c];
+  for (int32_t c = 0; c < s.channels; c++)
+    sums[c] += ((int8_t)(in[c] ^ s.in_flip) - s.in_zero) * w[c];
 }
 
 static void store_f32(const ec_depthwise_args *d, size_t pixel) {

@@ -73,7 +73,8 @@ ec_status ec_plan_window(ec_window *w, int padding) {
   EC_CHECK(w->size > 0 && w->stride > 0 && w->dilation > 0,
            "window size %d, stride %d and dilation %d must be positive", w->size, w->stride,
            w->dilation);
-  EC_CHECK(padding == EC_PADDING_SAME || padding == EC_PADDING_VALID, "unknown padding %d", padding);
+  EC_CHECK(padding == EC_PADDING_SAME || padding == EC_PADDING_VALID, "unknown padding %d",
+           padding);
   int64_t reach = (int64_t)(w->size - 1) * w->dilation + 1;
   EC_SUPPORT(reach <= MAX_WINDOW_REACH && w->stride <= MAX_WINDOW_REACH &&
                  w->dilation <= MAX_WINDOW_REACH && w->in <= MAX_WINDOW_INPUT,
