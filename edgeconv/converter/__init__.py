@@ -1,0 +1,1 @@
+"""Turns ONNX, TensorFlow and .tflite models into optimized .tflite files."""

@@ -1,0 +1,1 @@
+"""Outside runtimes that judge our results, and the rules for comparing with them."""
