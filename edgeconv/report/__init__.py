@@ -1,0 +1,26 @@
+"""Reports for the terminal and for the browser."""
+
+from edgeconv.report.page import Page, Table, render_page
+from edgeconv.report.plot import Bar, Plot
+from edgeconv.report.quantization import (
+    LayerLoss,
+    OutputLoss,
+    QuantizationReport,
+    print_summary,
+    quantization_html,
+)
+from edgeconv.report.text import printable
+
+__all__ = [
+    "Bar",
+    "LayerLoss",
+    "OutputLoss",
+    "Page",
+    "Plot",
+    "QuantizationReport",
+    "Table",
+    "print_summary",
+    "printable",
+    "quantization_html",
+    "render_page",
+]
