@@ -56,9 +56,5 @@ target_compile_definitions(edgeconv_objects PUBLIC _DEFAULT_SOURCE _FILE_OFFSET_
                            PRIVATE EDGECONV_VERSION="${PROJECT_VERSION}")
 target_link_libraries(edgeconv_objects PUBLIC Threads::Threads m)
 
-add_library(edgeconv SHARED)
-target_link_libraries(edgeconv PRIVATE edgeconv_objects)
-
-if(SKBUILD)
-  install(TARGETS edgeconv LIBRARY DESTINATION edgeconv/interpreter)
-endif()
+include(cmake/targets.cmake)
+include(cmake/install.cmake)

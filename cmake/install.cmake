@@ -1,0 +1,31 @@
+# A wheel holds the shared library alone. Any other install is for C programs.
+if(SKBUILD)
+  install(TARGETS edgeconv LIBRARY DESTINATION edgeconv/interpreter)
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/edgeconv)
+
+# TensorFlow Lite's names go in folders of our own, where they cannot replace the real ones.
+install(FILES ${source_dir}/include/edgeconv.h TYPE INCLUDE)
+install(DIRECTORY ${source_dir}/include/tensorflow DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/edgeconv
+        OPTIONAL)
+file(CREATE_LINK ../libedgeconv.so ${PROJECT_BINARY_DIR}/generated/libtensorflowlite_c.so SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/generated/libtensorflowlite_c.so
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/edgeconv)
+
+install(TARGETS edgeconv-run)
+install(TARGETS edgeconv edgeconv_static EXPORT edgeconv
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_INCLUDEDIR}/edgeconv)
+install(EXPORT edgeconv NAMESPACE edgeconv:: FILE edgeconv-targets.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(edgeconv-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/edgeconv-config.cmake ${PROJECT_BINARY_DIR}/edgeconv-config-version.cmake
+        DESTINATION ${package_dir})
+
+# Relative paths let `cmake --install --prefix` and a copy to a device both work.
+set(pc_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+file(RELATIVE_PATH pc_to_headers ${pc_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/edgeconv.pc.in edgeconv.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/edgeconv.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,103 @@
+/* The tester of depthwise kernels. */
+#include <stdio.h>
+#include <string.h>
+
+#include "tools/self_test/self_test.h"
+#include "tools/self_test/support.h"
+
+static ec_depthwise_shape random_shape(void) {
+  int32_t size = random_int(0, 2) ? 3 : 5, stride = random_int(1, 2);
+  ec_depthwise_shape s = {.channels = random_size(random_int(0, 3) ? 40 : 140),
+                          .out_width = random_size(random_int(0, 3) ? 12 : 35),
+                          .height = size,
+                          .width = size,
+                          .stride_y = stride,
+                          .stride_x = stride,
+                          .dilation_y = 1,
+                          .dilation_x = 1,
+                          .in_flip = random_int(0, 1) ? 0x80 : 0,
+                          .in_zero = random_int(0, 2) ? random_int(-128, 127) : -128};
+  if (random_int(0, 2)) return s; /* the shapes that have kernels of their own */
+  s.height = random_int(1, 5), s.width = random_int(1, 7);
+  s.stride_y = random_int(1, 3), s.stride_x = random_int(1, 3);
+  if (random_int(0, 1)) s.dilation_y = random_int(1, 3), s.dilation_x = random_int(1, 3);
+  return s;
+}
+
+/* Chooses the padding on all four sides, and with it the input's size. */
+static ec_depthwise_args random_window(ec_depthwise_shape *s) {
+  int32_t reach_y = (s->height - 1) * s->dilation_y, reach_x = (s->width - 1) * s->dilation_x;
+  ec_depthwise_args d = {.shape = s, .out_rows = random_int(1, 5)};
+  d.top = random_int(-reach_y - 1, 2);
+  d.pad_left = random_int(0, reach_x + 1);
+  int32_t rows = d.top + (d.out_rows - 1) * s->stride_y + 1 + random_int(-1, reach_y + 1);
+  int32_t width = (s->out_width - 1) * s->stride_x - d.pad_left + 1 + random_int(-1, reach_x + 2);
+  d.in_rows = EC_MAX(rows, 0);
+  s->in_width = EC_MAX(width, 1);
+  return d;
+}
+
+static float *random_floats(size_t count) {
+  float *values = guarded(count * sizeof *values);
+  for (size_t i = 0; i < count; i++) values[i] = random_float();
+  return values;
+}
+
+static int16_t *random_weights(size_t count, bool extreme) {
+  static const int16_t ranges[][2] = {{-127, 127}, {-128, 127}, {-255, 255}, {-60, 60}};
+  const int16_t *range = ranges[random_int(0, EC_LENGTH(ranges) - 1)];
+  int16_t *weights = guarded(count * sizeof *weights);
+  for (size_t i = 0; i < count; i++) weights[i] = random_value(range[0], range[1], extreme);
+  return weights;
+}
+
+static uint8_t *random_input(size_t count, uint8_t flip, bool extreme) {
+  uint8_t *in = guarded(count);
+  for (size_t i = 0; i < count; i++) in[i] = (uint8_t)random_value(-128, 127, extreme) ^ flip;
+  return in;
+}
+
+/* NULL if the kernel refuses the case. */
+static void *convolve(const ec_depthwise_kernel *k, ec_depthwise_args d, const void *weights,
+                      size_t out_bytes) {
+  ec_epilogue epilogue = *d.epilogue;
+  size_t padded = EC_ROUND_UP(d.shape->channels, EC_CHANNEL_PAD);
+  void *bias = guarded_copy(epilogue.bias, padded * sizeof(int32_t));
+  void *packed = guarded_aligned(k->packed_bytes(d.shape));
+  if (!k->pack(d.shape, weights, packed, bias)) return NULL;
+  size_t scratch_bytes = k->scratch_bytes(d.shape);
+  epilogue.bias = bias;
+  d.epilogue = &epilogue;
+  d.weights = packed;
+  d.scratch = memset(guarded_aligned(scratch_bytes), 0xff, scratch_bytes); /* NaNs, as floats */
+  d.out = guarded_noise(out_bytes);
+  k->run(&d);
+  return d.out;
+}
+
+trial_result try_depthwise(const ec_depthwise_kernel *kernel, const ec_depthwise_kernel *portable,
+                           bool is_float) {
+  ec_depthwise_shape s = random_shape();
+  ec_depthwise_args d = random_window(&s);
+  size_t taps = s.height * s.width, in_count = d.in_rows * s.in_width * s.channels;
+  size_t count = d.out_rows * s.out_width * s.channels, bytes = count * (is_float ? 4 : 1);
+  bool extreme = !random_int(0, 4);
+  ec_epilogue e = random_epilogue(s.channels, is_float, random_int(0, EC_REQUANT_ANY), 20000);
+  d.epilogue = &e;
+  d.in = is_float ? (void *)random_floats(in_count) : random_input(in_count, s.in_flip, extreme);
+  void *weights = is_float ? (void *)random_floats(taps * s.channels)
+                           : random_weights(taps * s.channels, extreme);
+  void *actual = convolve(kernel, d, weights, bytes);
+  if (!actual) return TRIAL_REFUSED;
+  void *expected = convolve(portable, d, weights, bytes);
+  if (is_float ? close_floats(actual, expected, count, 1e-6f * taps)
+               : same_bytes(actual, expected, bytes)) {
+    return TRIAL_PASSED;
+  }
+  printf("  %d channels, %dx%d to %dx%d, filter %dx%d, strides %d,%d, dilations %d,%d\n",
+         s.channels, d.in_rows, s.in_width, d.out_rows, s.out_width, s.height, s.width, s.stride_y,
+         s.stride_x, s.dilation_y, s.dilation_x);
+  printf("  top %d, left padding %d, zero %d, flip %d, mode %d\n", d.top, d.pad_left, s.in_zero,
+         s.in_flip, e.mode);
+  return TRIAL_FAILED;
+}

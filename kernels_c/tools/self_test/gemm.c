@@ -1,0 +1,125 @@
+/* The tester of matrix kernels. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "tools/self_test/self_test.h"
+#include "tools/self_test/support.h"
+
+/* A product in no kernel's layout. Floats hold every operand type exactly. */
+typedef struct {
+  size_t pixel_count, tap_count, depth, channel, channel_end, in_count, out_stride;
+  int32_t *pixels, *taps, *pixel_bias; /* offsets count elements */
+  float *in, *weights;                 /* weights are [channel][tap][depth] */
+  ec_epilogue epilogue;
+} product;
+
+static size_t operand_bytes(ec_operand type) {
+  return type == EC_OPERAND_F32 ? 4 : (type == EC_OPERAND_I16 ? 2 : 1);
+}
+
+static float *random_operands(ec_operand type, size_t count, bool extreme) {
+  float *values = guarded(count * sizeof *values);
+  int32_t low = type == EC_OPERAND_I16 ? -255 : (type == EC_OPERAND_I8 ? -128 : 0);
+  int32_t high = type == EC_OPERAND_I8 ? 127 : 255;
+  for (size_t i = 0; i < count; i++) {
+    values[i] = type == EC_OPERAND_F32 ? random_float() : random_value(low, high, extreme);
+  }
+  return values;
+}
+
+static int32_t *random_offsets(size_t count, int32_t stride) {
+  int32_t *offsets = guarded(count * sizeof *offsets);
+  for (size_t i = 1; i < count; i++) offsets[i] = offsets[i - 1] + stride + !random_int(0, 4);
+  return offsets;
+}
+
+static product random_product(const ec_gemm_kernel *k) {
+  bool is_float = k->operand == EC_OPERAND_F32, extreme = !random_int(0, 4);
+  product p = {.pixel_count = random_size(35), .tap_count = random_int(0, 1) ? 1 : random_size(9)};
+  size_t depth = random_size(p.tap_count == 1 ? 130 : 24);
+  p.depth = EC_ROUND_UP(depth, k->depth_step);
+  p.channel = random_int(0, 3) ? 0 : k->channels;
+  p.channel_end = p.channel + random_size(2 * k->channels + 17);
+  p.pixels = random_offsets(p.pixel_count, random_int(1, p.depth));
+  p.taps = random_offsets(p.tap_count, random_int(1, 2 * p.depth));
+  p.in_count = p.pixels[p.pixel_count - 1] + p.taps[p.tap_count - 1] + p.depth;
+  p.in = random_operands(k->operand, p.in_count, extreme);
+  p.weights = random_operands(k->operand == EC_OPERAND_U8 ? EC_OPERAND_I8 : k->operand,
+                              p.channel_end * p.tap_count * p.depth, extreme);
+  int32_t typical_sum = 8000 * sqrtf(p.tap_count * p.depth);
+  p.epilogue = random_epilogue(p.channel_end, is_float, random_int(0, EC_STORE_SUMS), typical_sum);
+  if (!is_float && !random_int(0, 2)) {
+    p.pixel_bias = guarded(p.pixel_count * sizeof(int32_t));
+    for (size_t m = 0; m < p.pixel_count; m++) p.pixel_bias[m] = random_int(-9999, 9999);
+  }
+  p.out_stride = p.channel_end - p.channel + (random_int(0, 1) ? 0 : random_int(1, 9));
+  return p;
+}
+
+static void store(ec_operand type, void *array, size_t index, float value) {
+  if (type == EC_OPERAND_F32) {
+    ((float *)array)[index] = value;
+  } else if (type == EC_OPERAND_I16) {
+    ((int16_t *)array)[index] = (int16_t)value;
+  } else {
+    ((uint8_t *)array)[index] = (uint8_t)(int)value;
+  }
+}
+
+static void *pack_weights(const ec_gemm_kernel *k, const product *p) {
+  size_t length = p->tap_count * p->depth, step = k->depth_step;
+  size_t channels = EC_ROUND_UP(p->channel_end - p->channel, k->channel_step);
+  void *packed = guarded_aligned(channels * length * operand_bytes(k->operand));
+  for (size_t c = 0; c < p->channel_end - p->channel; c++) {
+    size_t block = c - c % k->channels, width = EC_MIN(k->channels, channels - block);
+    for (size_t i = 0; i < length; i++) {
+      size_t place = block * length + (i / step * width + c - block) * step + i % step;
+      store(k->operand, packed, place, p->weights[(p->channel + c) * length + i]);
+    }
+  }
+  return packed;
+}
+
+static int32_t *in_bytes(const int32_t *offsets, size_t count, size_t size) {
+  int32_t *scaled = guarded(count * sizeof *scaled);
+  for (size_t i = 0; i < count; i++) scaled[i] = offsets[i] * size;
+  return scaled;
+}
+
+static void *multiply(const ec_gemm_kernel *k, const product *p, size_t out_size, size_t count) {
+  size_t size = operand_bytes(k->operand);
+  void *in = guarded(p->in_count * size), *out = guarded(count * out_size);
+  for (size_t i = 0; i < p->in_count; i++) store(k->operand, in, i, p->in[i]);
+  memset(out, 0x5a, count * out_size); /* the gaps between pixels must keep this */
+  k->run(&(ec_gemm_args){.in = in,
+                         .pixels = in_bytes(p->pixels, p->pixel_count, size),
+                         .taps = in_bytes(p->taps, p->tap_count, size),
+                         .pixel_count = p->pixel_count,
+                         .tap_count = p->tap_count,
+                         .depth = p->depth,
+                         .weights = pack_weights(k, p),
+                         .channel = p->channel,
+                         .channel_end = p->channel_end,
+                         .out = out,
+                         .out_stride = p->out_stride * out_size,
+                         .epilogue = &p->epilogue,
+                         .pixel_bias = p->pixel_bias});
+  return out;
+}
+
+trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable) {
+  product p = random_product(kernel);
+  bool is_float = kernel->operand == EC_OPERAND_F32;
+  size_t size = is_float || p.epilogue.mode == EC_STORE_SUMS ? 4 : 1;
+  size_t count = (p.pixel_count - 1) * p.out_stride + p.channel_end - p.channel;
+  void *actual = multiply(kernel, &p, size, count), *expected = multiply(portable, &p, size, count);
+  if (is_float ? close_floats(actual, expected, count, 1e-6f * p.tap_count * p.depth)
+               : same_bytes(actual, expected, count * size)) {
+    return TRIAL_PASSED;
+  }
+  printf("  %zu pixels, %zu taps, depth %zu, channels %zu to %zu, stride %zu, mode %d%s\n",
+         p.pixel_count, p.tap_count, p.depth, p.channel, p.channel_end, p.out_stride,
+         p.epilogue.mode, p.pixel_bias ? ", pixel bias" : "");
+  return TRIAL_FAILED;
+}

@@ -1,0 +1,76 @@
+#include "tools/self_test/self_test.h"
+
+#include <stdio.h>
+
+#include "tools/self_test/support.h"
+
+enum { TRIALS = 300 };
+
+typedef struct {
+  const char *name;
+  trial_result (*try_one)(const void *kernel, const void *portable);
+  const void *kernel, *portable;
+} subject;
+
+static trial_result gemm(const void *k, const void *portable) { return try_gemm(k, portable); }
+
+static trial_result depthwise_f32(const void *k, const void *portable) {
+  return try_depthwise(k, portable, true);
+}
+
+static trial_result depthwise_i8(const void *k, const void *portable) {
+  return try_depthwise(k, portable, false);
+}
+
+/* Sets share kernels, and each is tested once. */
+static bool is_new(const void *kernel) {
+  static const void *seen[256];
+  static size_t count;
+  for (size_t i = 0; i < count; i++) {
+    if (seen[i] == kernel) return false;
+  }
+  if (count < EC_LENGTH(seen)) seen[count++] = kernel;
+  return true;
+}
+
+/* Returns the number of failures, 0 or 1. */
+static int test(subject s) {
+  if (!is_new(s.kernel)) return 0;
+  printf("%-40s", s.name);
+  fflush(stdout); /* so that a crash follows its kernel's name */
+  int passed = 0;
+  trial_result result = TRIAL_PASSED;
+  for (int trial = 0; trial < TRIALS && result != TRIAL_FAILED; trial++) {
+    seed_random(trial);
+    result = s.try_one(s.kernel, s.portable);
+    passed += result == TRIAL_PASSED;
+    free_guarded();
+  }
+  bool failed = result == TRIAL_FAILED || passed == 0;
+  printf("  %s %d cases\n", failed ? "FAILED after" : "passed", passed);
+  return failed;
+}
+
+static int test_set(const ec_kernels *set, const ec_kernels *portable) {
+  int failures = test((subject){set->gemm_f32->name, gemm, set->gemm_f32, portable->gemm_f32});
+  failures += test((subject){set->gemm_i8->name, gemm, set->gemm_i8, portable->gemm_i8});
+  for (const ec_depthwise_kernel *k = set->depthwise_f32; k; k = k->fallback) {
+    failures += test((subject){k->name, depthwise_f32, k, portable->depthwise_f32});
+  }
+  for (const ec_depthwise_kernel *k = set->depthwise_i8; k; k = k->fallback) {
+    failures += test((subject){k->name, depthwise_i8, k, portable->depthwise_i8});
+  }
+  return failures;
+}
+
+bool run_self_test(void) {
+  int failures = 0;
+  const ec_kernels *set;
+  /* The portable set meets itself, which checks that it stays within its buffers. */
+  for (int i = 0; (set = ec_kernels_at(i)); i++) {
+    printf("isa: %s\n", set->name);
+    failures += test_set(set, ec_kernels_at(0));
+  }
+  printf(failures ? "self-test failed\n" : "self-test passed\n");
+  return failures == 0;
+}

@@ -1,0 +1,13 @@
+/* Holds every kernel of this CPU against the portable one. One tester serves every variant. */
+#pragma once
+
+#include "micro/kernels.h"
+
+/* Prints a line for each kernel. Returns whether all passed. */
+bool run_self_test(void);
+
+/* Each tester draws one case, runs both kernels on it, and says how they differ. */
+typedef enum { TRIAL_PASSED, TRIAL_REFUSED, TRIAL_FAILED } trial_result;
+trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable);
+trial_result try_depthwise(const ec_depthwise_kernel *kernel, const ec_depthwise_kernel *portable,
+                           bool is_float);
