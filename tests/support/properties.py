@@ -23,11 +23,12 @@ SWEEP_FACTOR = 25
 # Around the widths of vectors and tiles.
 AWKWARD_SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65)
 QUANTIZED = ("int8", "uint8", "int16")
+COMMON_TYPES = ("float32", *QUANTIZED, "int32", "int64", "bool")
 covered_operators = set()
 
 
 class Picker:
-    """Random parts of a case. Draws are uniform, which finds more in a few cases than small ones."""
+    """Random parts of a case. Uniform draws find more in a few cases than small ones do."""
 
     def __init__(self, seed):
         self.seed, self.rng = seed, np.random.default_rng(seed)
