@@ -32,10 +32,11 @@ struct ec_depthwise_kernel {
   size_t (*packed_bytes)(const ec_depthwise_shape *shape);
   /* Enough for any pad_left and in_width, given out_width. */
   size_t (*scratch_bytes)(const ec_depthwise_shape *shape);
-  /* weights is [height][width][channels], float or int16 within -255..255. packed is zeroed. An
-   * integer kernel adds to bias whatever makes its sums those of (input - in_zero) * weight.
-   * Returns false, with bias untouched, if it cannot do this shape or these values. */
-  bool (*pack)(const ec_depthwise_shape *shape, const void *weights, void *packed, int32_t *bias);
+  /* weights is [height][width][channels], float or int16 within -255..255, and integer sums are
+   * those of (input - in_zero) * weight. packed is zeroed. Returns false if the kernel cannot do
+   * this shape or these values. */
+  bool (*pack)(const ec_depthwise_shape *shape, const void *weights, const ec_epilogue *epilogue,
+               void *packed);
   void (*run)(const ec_depthwise_args *args);
   const ec_depthwise_kernel *fallback; /* tried when pack refuses */
 };

@@ -14,10 +14,11 @@
 #include "micro/epilogue.h"
 
 typedef enum {
-  EC_OPERAND_F32, /* float by float */
-  EC_OPERAND_U8,  /* uint8 by int8 weights */
-  EC_OPERAND_I8,  /* int8 by int8 weights */
-  EC_OPERAND_I16, /* int16 by int16 weights, both within -255..255 */
+  EC_OPERAND_F32,    /* float by float */
+  EC_OPERAND_U8,     /* uint8 by int8 weights */
+  EC_OPERAND_I8,     /* int8 by int8 weights */
+  EC_OPERAND_I16,    /* int16 by int16 weights, both within -255..255 */
+  EC_OPERAND_I16_I8, /* int16 within -128..127 by int8 weights */
 } ec_operand;
 
 typedef struct {
@@ -32,9 +33,14 @@ typedef struct {
   const int32_t *pixel_bias; /* NULL, or added to each of a pixel's integer sums */
 } ec_gemm_args;
 
-typedef struct {
+typedef struct ec_gemm_kernel ec_gemm_kernel;
+struct ec_gemm_kernel {
   const char *name;
   ec_operand operand;
   size_t channels, channel_step, depth_step;
   void (*run)(const ec_gemm_args *args);
-} ec_gemm_kernel;
+  /* For 8-bit kernels: stores each byte ^ flip as an operand, extending the sign to int16. */
+  void (*stage)(const uint8_t *in, void *out, size_t count, uint8_t flip);
+  /* If set, the better kernel for a layer with so few pixels that reading weights is the cost. */
+  const ec_gemm_kernel *for_few_pixels;
+};

@@ -12,15 +12,16 @@ static size_t packed_bytes_f32(const ec_depthwise_shape *s) { return weight_coun
 static size_t packed_bytes_i8(const ec_depthwise_shape *s) { return weight_count(s) * 2; }
 static size_t scratch_bytes(const ec_depthwise_shape *s) { return ec_size_mul(s->channels, 4); }
 
-static bool pack_f32(const ec_depthwise_shape *s, const void *weights, void *packed,
-                     int32_t *bias) {
-  (void)bias;
+static bool pack_f32(const ec_depthwise_shape *s, const void *weights, const ec_epilogue *e,
+                     void *packed) {
+  (void)e;
   memcpy(packed, weights, packed_bytes_f32(s));
   return true;
 }
 
-static bool pack_i8(const ec_depthwise_shape *s, const void *weights, void *packed, int32_t *bias) {
-  (void)bias;
+static bool pack_i8(const ec_depthwise_shape *s, const void *weights, const ec_epilogue *e,
+                    void *packed) {
+  (void)e;
   memcpy(packed, weights, packed_bytes_i8(s));
   return true;
 }
