@@ -10,17 +10,28 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-_Terms: TypeAlias = dict[tuple[str, ...], int]  # sorted factors -> coefficient
 _LONGEST_NAME = 80
 _MOST_TERMS = 16
 _serial = itertools.count()
 
 
+class Factor(str):
+    """An unknown. It compares by its name, and remembers how it is computed."""
+
+    function: str = ""
+    arguments: tuple[Any, ...] = ()
+    #: False if it may be negative, as a number read from a tensor may be.
+    is_size: bool = True
+
+
+_Terms: TypeAlias = dict[tuple[Factor, ...], int]  # sorted factors -> coefficient
+
+
 @dataclass(frozen=True)
 class Symbol:
-    terms: tuple[tuple[tuple[str, ...], int], ...]
+    terms: tuple[tuple[tuple[Factor, ...], int], ...]
     #: The names given to `symbol` on which this value depends, for error messages.
     roots: frozenset[str] = field(default=frozenset(), compare=False)
 
@@ -56,7 +67,7 @@ class Symbol:
         return _floor_divide(other, self)
 
     def __repr__(self) -> str:
-        def term(factors: tuple[str, ...], coefficient: int) -> str:
+        def term(factors: tuple[Factor, ...], coefficient: int) -> str:
             return "*".join(
                 factors if coefficient == 1 and factors else (str(coefficient), *factors)
             )
@@ -68,22 +79,57 @@ Dim: TypeAlias = int | Symbol
 Shape: TypeAlias = tuple[Dim, ...]
 
 
+def of_factor(factor: Factor, roots: frozenset[str] = frozenset()) -> Symbol:
+    return Symbol((((factor,), 1),), roots)
+
+
 def symbol(name: str) -> Symbol:
     """The unknown called `name`. Every use of one name stands for the same size."""
-    return Symbol((((name,), 1),), frozenset([name]))
+    return of_factor(Factor(name), frozenset([name]))
 
 
 def unknown(*depends_on: Dim) -> Symbol:
     """A size that equals no other."""
-    return Symbol((((f"?{next(_serial)}",), 1),), roots(depends_on))
+    return of_factor(Factor(f"?{next(_serial)}"), roots(depends_on))
 
 
-def opaque(function: str, *arguments: Dim) -> Symbol:
+def element(tensor: Any, index: int, depends_on: Iterable[Dim] = ()) -> Symbol:
+    """The number that a tensor will hold at a flat index."""
+    factor = Factor(f"?{next(_serial)}")
+    factor.function, factor.arguments, factor.is_size = "element", (tensor, index), False
+    return of_factor(factor, roots(depends_on))
+
+
+def opaque(function: str, *arguments: Dim, is_size: bool = True) -> Symbol:
     """The result of a function that polynomials cannot express; equal for equal arguments."""
     name = f"{function}({', '.join(map(str, arguments))})"
     if len(name) > _LONGEST_NAME:
         name = "?" + hashlib.sha256(name.encode()).hexdigest()[:16]
-    return Symbol((((name,), 1),), roots(arguments))
+    factor = Factor(name)
+    factor.function, factor.arguments, factor.is_size = function, arguments, is_size
+    return of_factor(factor, roots(arguments))
+
+
+def from_sizes(dim: Dim) -> bool:
+    """Whether it is computed from sizes alone."""
+    return all(factor.is_size for factors in _terms(dim) for factor in factors)
+
+
+def nonnegative(dim: Dim) -> bool:
+    """True only if it is certain."""
+    return from_sizes(dim) and all(coefficient >= 0 for coefficient in _terms(dim).values())
+
+
+def minimum(a: Dim, b: Dim) -> Dim:
+    if nonnegative(b - a) or nonnegative(a - b):
+        return a if nonnegative(b - a) else b
+    return opaque("min", *sorted((a, b), key=str), is_size=nonnegative(a) and nonnegative(b))
+
+
+def maximum(a: Dim, b: Dim) -> Dim:
+    if nonnegative(b - a) or nonnegative(a - b):
+        return b if nonnegative(b - a) else a
+    return opaque("max", *sorted((a, b), key=str), is_size=nonnegative(a) or nonnegative(b))
 
 
 def roots(dims: Iterable[Dim]) -> frozenset[str]:
@@ -111,7 +157,7 @@ def _polynomial(terms: _Terms, *operands: Dim) -> Dim:
         return terms.get((), 0)
     result = Symbol(kept, roots(operands))
     if len(kept) > _MOST_TERMS or any(len(factors) > _MOST_TERMS for factors, _ in kept):
-        return opaque("", result)
+        return opaque("same", result, is_size=nonnegative(result))
     return result
 
 
@@ -125,15 +171,18 @@ def _floor_divide(dividend: Dim, divisor: Dim) -> Dim:
         remainder = _polynomial({f: c // common for f, c in rest.items()}, dividend)
         if isinstance(remainder, int):
             return whole
-        return whole + opaque("floordiv", remainder, divisor // common)
+        return whole + opaque(
+            "floordiv", remainder, divisor // common, is_size=nonnegative(remainder)
+        )
     exact = _exact_quotient(dividend, divisor)
-    return opaque("floordiv", dividend, divisor) if exact is None else exact
+    is_size = nonnegative(dividend) and nonnegative(divisor)
+    return opaque("floordiv", dividend, divisor, is_size=is_size) if exact is None else exact
 
 
 def _exact_quotient(dividend: Dim, divisor: Dim) -> Dim | None:
     """Long division; None if it leaves a remainder."""
 
-    def leading(dim: Dim) -> tuple[tuple[str, ...], int]:
+    def leading(dim: Dim) -> tuple[tuple[Factor, ...], int]:
         return max(_terms(dim).items(), key=lambda item: (len(item[0]), item[0]))
 
     factors, coefficient = leading(divisor)

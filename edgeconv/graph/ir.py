@@ -63,6 +63,8 @@ class Tensor:
     is_variable: bool = False
     #: Fields of a file that only the reader and writer know, such as sparsity.
     stored: dict[str, Any] = field(default_factory=dict)
+    #: What is known of a small computed value: an object array of numbers and symbols.
+    partial: Array | None = field(default=None, init=False)
     producer: "Node | None" = field(default=None, init=False)
     _uses: "dict[Node, None]" = field(default_factory=dict, init=False)
 
@@ -305,6 +307,8 @@ class Model:
     description: str = "edgeconv"
     #: Bytes after the flatbuffer: the zip archive in which models carry their label files.
     appendix: bytes = b""
+    #: What the user should know about the conversion. Not stored.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def main(self) -> Graph:

@@ -1,0 +1,79 @@
+"""Operator options: the IR's dictionaries to and from the schema's tables."""
+
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeconv.format import tflite_generated as schema
+from edgeconv.graph import Graph, Node
+from edgeconv.graph.operators import OPTIONS_TABLES
+from edgeconv.graph.types import DTYPES, type_name
+
+_ENUMS = {
+    "padding": schema.Padding,
+    "fused_activation_function": schema.ActivationFunctionType,
+    "weights_format": schema.FullyConnectedOptionsWeightsFormat,
+    "kernel_type": schema.LSTMKernelType,
+    "combiner": schema.CombinerType,
+    "mode": schema.MirrorPadMode,
+}
+_TYPE_FIELDS = {
+    "quantized_bias_type", "in_data_type", "out_data_type", "output_type", "out_type",
+    "idx_out_type", "key_dtype", "value_dtype",
+}  # fmt: skip
+
+
+@functools.cache
+def enum_names(enum: type) -> dict[int, str]:
+    return {value: name for name, value in vars(enum).items() if not name.startswith("_")}
+
+
+@functools.cache
+def _table_name(op: str) -> str | None:
+    wanted = OPTIONS_TABLES.get(op, op.replace("_", "") + "Options").lower()
+    names = enum_names(schema.BuiltinOptions).values()
+    return next((name for name in names if name.lower() == wanted), None)
+
+
+@functools.cache
+def _attributes(table: type) -> dict[str, str]:
+    """The generated class's attribute for each of the schema's field names."""
+    return {re.sub("([A-Z])", r"_\1", name).lower(): name for name in vars(table())}
+
+
+def unpack_options(table: Any, graphs: Sequence[Graph]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for field, attribute in _attributes(type(table)).items() if table else ():
+        value = getattr(table, attribute)
+        if field in _ENUMS:
+            value = enum_names(_ENUMS[field])[value]
+        elif field in _TYPE_FIELDS:
+            value = DTYPES[enum_names(schema.TensorType)[value]]
+        elif field.endswith("subgraph_index"):
+            value = graphs[value]
+        elif isinstance(value, np.ndarray):
+            value = tuple(value.tolist())
+        if value is not None:
+            options[field] = value
+    return options
+
+
+def pack_options(node: Node, graphs: Mapping[Graph, int]) -> tuple[int, Any]:
+    """The union's tag and table."""
+    name = _table_name(node.op)
+    if name is None or (node.op == "RESHAPE" and not node.options):
+        return schema.BuiltinOptions.NONE, None
+    table = getattr(schema, name + "T")()
+    attributes = _attributes(type(table))
+    for field, value in node.options.items():
+        if field in _ENUMS:
+            value = getattr(_ENUMS[field], value)
+        elif field in _TYPE_FIELDS:
+            value = getattr(schema.TensorType, type_name(value))
+        elif isinstance(value, Graph):
+            value = graphs[value]
+        setattr(table, attributes[field], value)
+    return getattr(schema.BuiltinOptions, name), table

@@ -1,0 +1,196 @@
+"""The graph IR to .tflite bytes.
+
+The flatbuffer builder copies whatever it holds several times and cannot align vectors. So it
+builds only the tables; the weights are laid out behind them, and the tables pointed there.
+"""
+
+import hashlib
+import io
+import struct
+import zipfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import flatbuffers
+import numpy as np
+
+from edgeconv.errors import UnsupportedError
+from edgeconv.format import provenance
+from edgeconv.format import tflite_generated as schema
+from edgeconv.format.options import pack_options
+from edgeconv.graph import Array, Graph, Model, Node, Signature, Tensor
+from edgeconv.graph.types import type_name
+from edgeconv.graph.versions import operator_version
+
+ALIGNMENT = 16
+_MOST_BYTES = 2**31 - 1
+_BUFFER_DATA_SLOT = 4
+
+
+def write_model(model: Model) -> bytes:
+    writer = _Writer(model)
+    tensors = [file_tensors(graph) for graph in model.subgraphs]
+    file = schema.ModelT(version=3, description=model.description)
+    file.subgraphs = [writer.subgraph(*pair) for pair in zip(model.subgraphs, tensors, strict=True)]
+    file.signatureDefs = [writer.signature(s, file.subgraphs) for s in model.signatures] or None
+    metadata = dict(model.metadata)
+    if entry := provenance.pack_provenance(model.subgraphs, tensors):
+        metadata[provenance.METADATA_NAME] = entry
+    file.metadata = [
+        schema.MetadataT(name, writer.buffer(np.frombuffer(data, np.uint8)))
+        for name, data in metadata.items()
+    ] or None
+    file.operatorCodes = [_operator_code(*code) for code in writer.codes]
+    file.buffers = [schema.BufferT(), *(schema.BufferT([0]) for _ in writer.arrays)]
+    builder = flatbuffers.Builder(1024)
+    builder.Finish(file.Pack(builder), b"TFL3")
+    return _assemble(builder.Output(), writer.arrays, model.appendix)
+
+
+def file_tensors(graph: Graph) -> list[Tensor]:
+    """A graph's tensors, in the order in which the file numbers them."""
+    used = dict.fromkeys(graph.tensors())
+    return list(dict.fromkeys(t for t in graph.stored_tensors if t in used) | used)
+
+
+def _flat_bytes(array: Array) -> memoryview:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def _assemble(tables: bytearray, arrays: Sequence[Array], appendix: bytes) -> bytes:
+    root = schema.Model.GetRootAs(tables, 0)
+    starts, end = [], len(tables)
+    for array in arrays:
+        starts.append(-(-(end + 4) // ALIGNMENT) * ALIGNMENT)  # The length precedes the data.
+        end = starts[-1] + array.nbytes
+    if end > _MOST_BYTES:
+        raise UnsupportedError(f"the model needs {end / 2**30:.1f} GiB; a flatbuffer holds 2 GiB")
+    for index, start in enumerate(starts, 1):
+        table = root.Buffers(index)._tab
+        field = table.Pos + table.Offset(_BUFFER_DATA_SLOT)
+        struct.pack_into("<I", tables, field, start - 4 - field)
+    file = io.BytesIO()
+    file.seek(end - 1)
+    file.write(b"\0")  # Sized once, so that it is never copied to grow.
+    file.seek(0)
+    file.write(tables)
+    for array, start in zip(arrays, starts, strict=True):
+        file.seek(start - 4)
+        file.write(struct.pack("<I", array.nbytes))
+        file.write(_flat_bytes(array))
+    if appendix:
+        with zipfile.ZipFile(io.BytesIO(appendix)) as source, zipfile.ZipFile(file, "w") as copy:
+            for name in source.namelist():
+                copy.writestr(zipfile.ZipInfo(name), source.read(name))
+    return file.getvalue()
+
+
+def _operator_code(op: str, version: int, custom_code: str | None) -> Any:
+    number = getattr(schema.BuiltinOperator, op)
+    short = min(number, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES)
+    return schema.OperatorCodeT(short, custom_code, version, number)
+
+
+def unique_names(graph: Graph, tensors: Sequence[Tensor]) -> dict[Tensor, str]:
+    """Inputs and outputs choose first. TVM silently confuses tensors that share a name."""
+    wanted = [
+        *zip(graph.inputs, graph.input_names or [t.name for t in graph.inputs], strict=True),
+        *zip(graph.outputs, graph.output_names or [t.name for t in graph.outputs], strict=True),
+        *((tensor, tensor.name) for tensor in tensors),
+    ]
+    names: dict[Tensor, str] = {}
+    suffixes: dict[str, int] = {}
+    for tensor, wish in wanted:
+        if tensor not in names:
+            name = base = wish or "tensor"
+            while name in suffixes:
+                suffixes[base] += 1
+                name = f"{base}_{suffixes[base]}"
+            names[tensor], suffixes[name] = name, 0
+    return names
+
+
+class _Writer:
+    def __init__(self, model: Model) -> None:
+        self.graphs = {graph: index for index, graph in enumerate(model.subgraphs)}
+        self.codes: dict[tuple[str, int, str | None], int] = {}
+        self.arrays: list[Array] = []
+        self._buffers: dict[bytes, int] = {}
+
+    def buffer(self, array: Array | None) -> int:
+        if array is None or not array.size:
+            return 0
+        digest = hashlib.sha256(_flat_bytes(array)).digest()
+        if digest not in self._buffers:
+            self.arrays.append(array)
+            self._buffers[digest] = len(self.arrays)
+        return self._buffers[digest]
+
+    def subgraph(self, graph: Graph, tensors: Sequence[Tensor]) -> Any:
+        numbers = {tensor: index for index, tensor in enumerate(tensors)}
+        names = unique_names(graph, tensors)
+        return schema.SubGraphT(
+            tensors=[self._tensor(tensor, names[tensor]) for tensor in tensors],
+            inputs=[numbers[tensor] for tensor in graph.inputs],
+            outputs=[numbers[tensor] for tensor in graph.outputs],
+            operators=[self._operator(node, numbers) for node in graph],
+            name=graph.name,
+        )
+
+    def signature(self, signature: Signature, subgraphs: Sequence[Any]) -> Any:
+        index = self.graphs[signature.graph]
+
+        def ports(positions: Mapping[str, int], numbers: Sequence[int]) -> list[Any]:
+            return [schema.TensorMapT(name, numbers[at]) for name, at in positions.items()]
+
+        return schema.SignatureDefT(
+            inputs=ports(signature.inputs, subgraphs[index].inputs),
+            outputs=ports(signature.outputs, subgraphs[index].outputs),
+            signatureKey=signature.key,
+            subgraphIndex=index,
+        )
+
+    def _tensor(self, tensor: Tensor, name: str) -> Any:
+        sizes = [dim if isinstance(dim, int) else -1 for dim in tensor.shape]
+        if max(sizes, default=0) > _MOST_BYTES:
+            raise UnsupportedError(f"tensor '{name}' has the shape {sizes}, beyond 32-bit sizes")
+        # A free size is 1 until the model is resized, unless the file that was read says better.
+        initial = tensor.stored.get("sizes", ())
+        if len(initial) != len(sizes):
+            initial = [1] * len(sizes)
+        return schema.TensorT(
+            shape=[b if a < 0 else a for a, b in zip(sizes, initial, strict=True)],
+            shapeSignature=sizes if -1 in sizes else None,
+            type=getattr(schema.TensorType, type_name(tensor.dtype)),
+            buffer=self.buffer(tensor.data),
+            name=name,
+            quantization=_quantization(tensor),
+            isVariable=tensor.is_variable,
+            sparsity=tensor.stored.get("sparsity"),
+            hasRank=tensor.stored.get("has_rank", True),
+        )
+
+    def _operator(self, node: Node, numbers: Mapping[Tensor, int]) -> Any:
+        version = node.stored.get("version") or operator_version(node)
+        code = (node.op, version, node.stored.get("custom_code"))
+        tag, table = pack_options(node, self.graphs)
+        return schema.OperatorT(
+            opcodeIndex=self.codes.setdefault(code, len(self.codes)),
+            inputs=[-1 if tensor is None else numbers[tensor] for tensor in node.inputs],
+            outputs=[numbers[tensor] for tensor in node.outputs],
+            builtinOptionsType=tag,
+            builtinOptions=table,
+            customOptions=node.stored.get("custom_options"),
+            intermediates=[numbers[t] for t in node.stored.get("intermediates", ())] or None,
+        )
+
+
+def _quantization(tensor: Tensor) -> Any:
+    if tensor.quantization is None and "range" not in tensor.stored:
+        return None
+    table = schema.QuantizationParametersT(*tensor.stored.get("range", ()))
+    if quantization := tensor.quantization:
+        table.scale = quantization.scale
+        table.zeroPoint = np.broadcast_to(quantization.zero_point, table.scale.shape).copy()
+        table.quantizedDimension = quantization.axis
+    return table
