@@ -63,13 +63,12 @@ OPTIONS_TABLES = {
 
 _WINDOW = {"padding": "VALID", "stride_h": 1, "stride_w": 1}
 _DILATED = {**_WINDOW, "dilation_h_factor": 1, "dilation_w_factor": 1}
+_VOLUME = {**_DILATED, "stride_d": 1, "dilation_d_factor": 1}
 #: What the builder assumes for omitted options, where the schema's zero would make no sense.
 DEFAULT_OPTIONS: dict[str, dict[str, Any]] = {
     **dict.fromkeys(("AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D", "TRANSPOSE_CONV"), _WINDOW),
     **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D"), _DILATED),
-    **dict.fromkeys(
-        ("CONV_3D", "CONV_3D_TRANSPOSE"), {**_DILATED, "stride_d": 1, "dilation_d_factor": 1}
-    ),
+    **dict.fromkeys(("CONV_3D", "CONV_3D_TRANSPOSE"), _VOLUME),
     "SOFTMAX": {"beta": 1.0},
 }
 

@@ -1,0 +1,447 @@
+"""The builder through which frontends and passes add operators.
+
+It infers types and shapes as it goes, and folds what is known, so an operator's result may be a
+constant, or a tensor that already exists.
+"""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from edgeconv.converter import control_flow, folding
+from edgeconv.converter.lowering import lower
+from edgeconv.converter.partial import partial_values
+from edgeconv.converter.sizes import Sizes, free_size_error
+from edgeconv.errors import EdgeconvError, InputError, UnsupportedError
+from edgeconv.graph import (
+    Array,
+    Dim,
+    Graph,
+    Model,
+    Node,
+    Origin,
+    Quantization,
+    Signature,
+    Symbol,
+    Tensor,
+    dims,
+    inference,
+    values,
+)
+from edgeconv.graph.array_shapes import resolve_reshape
+from edgeconv.graph.operators import BINARY, DEFAULT_OPTIONS, RESHAPES
+from edgeconv.graph.shape_rules import normalize_axis
+
+#: A tensor, an array, a number, a symbol, a list of numbers, symbols and tensors, or None.
+Operand: TypeAlias = Any
+
+_LARGEST_TENSOR = 1 << 31
+#: Operands that share a type, which plain Python numbers among them take on.
+_SAME_TYPE = {
+    **dict.fromkeys((*BINARY, "ADD_N", "CONCATENATION", "PACK", "RANGE"), range(1 << 30)),
+    "SELECT_V2": range(1, 3),
+    "PADV2": range(0, 3, 2),
+}
+
+
+class Builder:
+    def __init__(self, graph: Graph | None = None, parent: "Builder | None" = None) -> None:
+        self.graph = graph or Graph()
+        #: The source node being translated.
+        self.source: str = parent.source if parent else ""
+        self.notes: list[str] = parent.notes if parent else []
+        #: The outer tensors that a subgraph uses, and its stand-ins for them.
+        self.captures: dict[Tensor, Tensor] = {}
+        self._parent = parent
+        self._owned: set[Tensor] = set()
+        self._sizes: Sizes = Sizes(self, parent._sizes if parent else None)
+        self._anchor: Node | None = None
+
+    @classmethod
+    def before(cls, node: Node, *visible: Tensor) -> "Builder":
+        """A builder for a pass, that inserts before a node.
+
+        It can compute the sizes of the node's operands and of the other `visible` tensors.
+        """
+        builder = cls(node.graph)
+        builder.source, builder._anchor = node.source, node
+        for tensor in (*visible, *node.operands):
+            builder._sizes.notice(tensor)
+        return builder
+
+    # Names and messages
+
+    @contextlib.contextmanager
+    def scope(self, source: str) -> Iterator[None]:
+        """Attribute new operators, and errors, to a node of the source model."""
+        outer, self.source = self.source, source
+        try:
+            yield
+        except EdgeconvError as error:
+            if source and f"'{source}'" not in str(error) and not hasattr(error, "node"):
+                error.args = (f"node '{source}': {error}",)
+            error.__dict__.setdefault("node", source)
+            raise
+        finally:
+            self.source = outer
+
+    def name(self, tensor: Tensor, name: str) -> Tensor:
+        """Record that a tensor holds the value of the source's tensor `name`."""
+        if tensor.is_constant:
+            tensor.name = name
+        elif tensor.origin is None:
+            tensor.name, tensor.origin = name, Origin(name)
+            node = tensor.producer
+            perm = values.integers(node.input(1)) if node and node.op == "TRANSPOSE" else None
+            if node and perm and (inner := node.input(0)).origin is None:
+                inverse = np.argsort(np.mod(perm, len(perm))).tolist()
+                inner.name, inner.origin = name, tensor.origin.transposed(inverse)
+        return tensor
+
+    def note(self, message: str) -> None:
+        self.notes.append(f"node '{self.source}': {message}" if self.source else message)
+
+    # Tensors
+
+    def input(
+        self,
+        name: str,
+        dtype: DTypeLike,
+        shape: Sequence[Dim | None],
+        quantization: Quantization | None = None,
+    ) -> Tensor:
+        sizes = tuple(dims.symbol(f"{name}[{i}]") if d is None else d for i, d in enumerate(shape))
+        tensor = Tensor(name, np.dtype(dtype), sizes, None, quantization, Origin(name))
+        self.graph.input_names.append(name)
+        return self.add_input(tensor)
+
+    def add_input(self, tensor: Tensor) -> Tensor:
+        self.graph.inputs.append(self._adopt(tensor))
+        return tensor
+
+    def constant(
+        self,
+        value: Any,
+        dtype: DTypeLike | None = None,
+        name: str = "",
+        quantization: Quantization | None = None,
+    ) -> Tensor:
+        """Python's integers become int32, and its floats float32."""
+        data = np.asarray(value, dtype)
+        if dtype is None and not isinstance(value, np.ndarray | np.generic):
+            kind = data.dtype.kind if data.size else "i"
+            data = np.asarray(value, {"i": np.int32, "f": np.float32}.get(kind))
+        return self._adopt(Tensor.constant(name or "constant", data, quantization))
+
+    def local(self, tensor: Tensor) -> Tensor:
+        """The tensor as this graph sees it: one from an outer graph gets a stand-in."""
+        if tensor in self._owned or self._parent is None:
+            return tensor
+        if tensor.is_constant:
+            return self._adopt(dataclasses.replace(tensor))
+        if not self._parent._sees(tensor):
+            return self._adopt(tensor)
+        if source := _dequantized_constant(tensor):
+            return self.op("DEQUANTIZE", source)
+        outer = self._parent.local(tensor)
+        if outer not in self.captures:
+            self.captures[outer] = self._adopt(dataclasses.replace(outer, origin=None))
+            self.captures[outer].partial = outer.partial
+        return self.captures[outer]
+
+    def _sees(self, tensor: Tensor) -> bool:
+        return tensor in self._owned or (self._parent is not None and self._parent._sees(tensor))
+
+    def _adopt(self, tensor: Tensor) -> Tensor:
+        if not tensor.is_constant:  # Weights that are folded away must be free to go.
+            self._owned.add(tensor)
+            self._sizes.notice(tensor)
+        return tensor
+
+    def _operand(self, value: Operand, dtype: DTypeLike | None) -> Tensor:
+        if isinstance(value, Tensor):
+            return self.local(value)
+        if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
+            return self.constant(value)
+        items = np.array(value, object)
+        if not any(isinstance(item, Symbol | Tensor) for item in items.flat):
+            plain = [item.item() if isinstance(item, np.generic) else item for item in items.flat]
+            data = self.constant(plain, dtype).data
+            return self.constant(np.reshape(np.asarray(data), items.shape))
+        if isinstance(value, Symbol):
+            tensor = self._sizes.scalar(value)
+        else:
+            tensor = self.reshape(self.vector(list(items.flat)), items.shape)
+        return self.local(self.cast(tensor, tensor.dtype if dtype is None else dtype))
+
+    # What is known
+
+    def known(self, tensor: Tensor) -> Array | None:
+        """A constant's or a small tensor's elements, as Python numbers and symbols."""
+        return values.known(tensor)
+
+    def holds_sizes(self, tensor: Tensor) -> bool:
+        items = tensor.partial
+        return (
+            items is not None and tensor.dtype.kind == "i" and all(map(dims.from_sizes, items.flat))
+        )
+
+    def require(self, tensor: Tensor, what: str) -> Array:
+        if tensor.data is None:
+            items = () if tensor.partial is None else tensor.partial.flat
+            raise free_size_error(what, [*tensor.shape, *items])
+        return tensor.data
+
+    def static(self, dim: Dim, what: str) -> int:
+        if isinstance(dim, Symbol):
+            raise free_size_error(what, [dim])
+        return dim
+
+    # Operators
+
+    def op(self, op: str, *operands: Operand, **options: Any) -> Tensor:
+        """Add an operator with one result. See `op_multi`."""
+        return self.op_multi(op, *operands, **options)[0]
+
+    def op_multi(
+        self,
+        op: str,
+        *operands: Operand,
+        dtype: DTypeLike | None = None,
+        shape: Sequence[Dim] | None = None,
+        quantization: Quantization | None = None,
+        **options: Any,
+    ) -> list[Tensor]:
+        """Add an operator. `dtype`, `shape` and `quantization` override those of its first result."""
+        options = DEFAULT_OPTIONS.get(op, {}) | options
+        if dtype is not None and op in inference.TYPE_OPTIONS:
+            options[inference.TYPE_OPTIONS[op]] = np.dtype(dtype)
+        node = Node(op, self._operands(op, operands), (), options, self.source)
+        try:
+            self._complete(node)
+            shapes = [tuple(shape)] if shape is not None else inference.output_shapes(node)
+        except (ValueError, IndexError, ZeroDivisionError) as error:
+            raise InputError(f"{op} cannot take {node.operands}: {error}") from error
+        node.set_outputs(self._result(node, i, sizes) for i, sizes in enumerate(shapes))
+        if dtype is not None:
+            node.output.dtype = np.dtype(dtype)
+        node.output.quantization = quantization or node.output.quantization
+        return folding.fold(node) or self._rearranged_weights(node) or self._add(node)
+
+    def _operands(self, op: str, operands: Sequence[Operand]) -> list[Tensor | None]:
+        shared = _SAME_TYPE.get(op, ())
+        typed = (
+            x.dtype
+            for i, x in enumerate(operands)
+            if i in shared and isinstance(x, Tensor | np.ndarray | np.generic) and x.dtype != object
+        )
+        dtype = next(typed, None)
+        return [
+            None if x is None else self._operand(x, dtype if i in shared else None)
+            for i, x in enumerate(operands)
+        ]
+
+    def _complete(self, node: Node) -> None:
+        """Fill in the options and operands that follow from the others."""
+        options = node.options
+        if node.op in inference.TYPE_OPTIONS:
+            options.setdefault(inference.TYPE_OPTIONS[node.op], np.dtype(np.int32))
+        match node.op:
+            case "CAST":
+                options["in_data_type"] = node.input(0).dtype
+            case "PACK":
+                options["values_count"] = len(node.inputs)
+            case "UNPACK" if "num" not in options:
+                size = node.input(0).shape[options.get("axis", 0)]
+                options["num"] = self.static(size, "the number of tensors to unpack")
+            case "SPLIT_V":
+                options["num_splits"] = node.input(1).shape[0]
+            case "DEPTHWISE_CONV_2D":
+                multiplier = node.input(1).shape[3] // node.input(0).shape[3]
+                options["depth_multiplier"] = multiplier if isinstance(multiplier, int) else 0
+            case "RESHAPE" if len(node.inputs) > 1:
+                node.set_input(1, self._reshape_target(node.input(0), node.input(1)))
+        if node.op in ("CONV_2D", "DEPTHWISE_CONV_2D") and node.optional_input(2) is None:
+            node.set_input(2, self._zero_bias(node))
+
+    def _zero_bias(self, node: Node) -> Tensor:
+        x, weights = node.input(0), node.input(1)
+        count = self.static(weights.shape[0 if node.op == "CONV_2D" else 3], "the channel count")
+        if x.quantization is None or weights.quantization is None:
+            return self.constant(np.zeros(count, np.float32), name="bias")
+        scale = x.quantization.scale * weights.quantization.scale
+        zeros = np.zeros(count, np.int64 if x.dtype == np.int16 else np.int32)
+        return self.constant(zeros, None, "bias", Quantization(scale, np.zeros(scale.size)))
+
+    def _reshape_target(self, x: Tensor, target: Tensor) -> Tensor:
+        """A computed target gives way to a constant with one -1, or else to the bare sizes."""
+        if target.is_constant or not self.holds_sizes(target):
+            return self.cast(target, np.int32)
+        sizes = self._simplest_target(x, values.elements(target))
+        if all(map(self._sizes.can_compute, sizes)):
+            return self.local(self.vector(sizes))
+        return self.cast(target, np.int32)
+
+    def _simplest_target(self, x: Tensor, target: Sequence[Dim]) -> list[Dim]:
+        if not all(map(dims.from_sizes, target)):
+            return list(target)
+        shape = resolve_reshape(x.shape, target)
+        if sum(isinstance(dim, Symbol) for dim in shape) == 1 and 0 not in shape:
+            return [-1 if isinstance(dim, Symbol) else dim for dim in shape]
+        return [a if isinstance(a, int) else b for a, b in zip(shape, target, strict=True)]
+
+    def _result(self, node: Node, index: int, shape: tuple[Dim, ...]) -> Tensor:
+        name = f"{self.source}/{node.op.lower()}".lstrip("/")
+        quantization = inference.inherited_quantization(node, index)
+        tensor = Tensor(name, inference.output_type(node, index), shape, None, quantization)
+        if folding.byte_count(tensor) >= _LARGEST_TENSOR:
+            raise UnsupportedError(f"a tensor of shape {list(shape)} is beyond the limit of 2 GiB")
+        return tensor
+
+    def _rearranged_weights(self, node: Node) -> list[Tensor] | None:
+        """Rearrange quantized weights as they are stored, rather than on every run."""
+        if node.op != "TRANSPOSE" and node.op not in RESHAPES:
+            return None
+        source = _dequantized_constant(node.input(0))
+        if source is None:
+            return None
+        result = dataclasses.replace(
+            node.output, dtype=source.dtype, quantization=source.quantization
+        )
+        view = folding.view(Node(node.op, [source, *node.inputs[1:]], [result], node.options))
+        return [self.op("DEQUANTIZE", view)] if view else None
+
+    def _add(self, node: Node) -> list[Tensor]:
+        partials = partial_values(node)
+        if partials and not any(isinstance(v, Symbol) for array in partials for v in array.flat):
+            pairs = zip(partials, node.outputs, strict=True)
+            return [self.constant(array, tensor.dtype, tensor.name) for array, tensor in pairs]
+        if lowered := lower(self, node):
+            return lowered
+        for tensor, array in zip(node.outputs, partials or (), strict=False):
+            tensor.partial = array
+        if node.op == "CONCATENATION" and len(node.inputs) == 1:
+            return [node.input(0)]
+        self.emit(node)
+        return list(node.outputs)
+
+    def emit(self, node: Node) -> None:
+        """Add a complete node as it is."""
+        if self._anchor is None:
+            self.graph.append(node)
+        else:
+            self.graph.insert_before(self._anchor, node)
+        for tensor in node.outputs:
+            self._adopt(tensor)
+
+    # Common operators. These add nothing when there is nothing to do.
+
+    def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
+        return x if x.dtype == np.dtype(dtype) else self.op("CAST", x, dtype=dtype)
+
+    def transpose(self, x: Tensor, perm: Sequence[int]) -> Tensor:
+        axes = [int(axis) + x.rank * (axis < 0) for axis in perm]
+        return x if axes == list(range(x.rank)) else self.op("TRANSPOSE", x, axes)
+
+    def reshape(self, x: Tensor, shape: Sequence[Dim | Tensor] | Tensor) -> Tensor:
+        if isinstance(shape, Tensor):
+            return self.op("RESHAPE", x, shape)
+        sizes = [
+            int(d) if isinstance(d, np.integer) else d for d in shape if not isinstance(d, Tensor)
+        ]
+        if len(sizes) != len(shape):
+            return self.op("RESHAPE", x, self.vector(shape))
+        try:
+            result, target = resolve_reshape(x.shape, sizes), self._simplest_target(x, sizes)
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        if result == x.shape:
+            return x
+        self._sizes.notice(x := self.local(x))
+        return self.op("RESHAPE", x, self.vector(target), shape=result)
+
+    def expand_dims(self, x: Tensor, axis: int) -> Tensor:
+        return self.op("EXPAND_DIMS", x, axis + (x.rank + 1) * (axis < 0))
+
+    def squeeze(self, x: Tensor, axes: Sequence[int]) -> Tensor:
+        chosen = tuple(sorted(int(axis) + x.rank * (axis < 0) for axis in axes))
+        return self.op("SQUEEZE", x, squeeze_dims=chosen) if chosen else x
+
+    def concat(self, tensors: Sequence[Operand], axis: int) -> Tensor:
+        return self.op("CONCATENATION", *tensors, axis=axis)
+
+    def slice(self, x: Tensor, axis: int, start: Operand, stop: Operand) -> Tensor:
+        """`x[..., start:stop, ...]`, with Python's meaning of None and negative bounds."""
+        axis = normalize_axis(axis, x.rank)
+        begin, end = ([0] * x.rank for _ in range(2))
+        begin[axis], end[axis] = start or 0, stop or 0
+        whole = (1 << x.rank) - 1
+        others = whole ^ (1 << axis)
+        masks = {"begin_mask": others, "end_mask": whole if stop is None else others}
+        return self.op("STRIDED_SLICE", x, begin, end, [1] * x.rank, **masks)
+
+    def shape(self, x: Tensor) -> Tensor:
+        return self.op("SHAPE", x)
+
+    def dim(self, x: Tensor, axis: int) -> Tensor:
+        """One size, as an int32 scalar."""
+        return self._sizes.scalar(x.shape[axis])
+
+    def vector(self, items: Sequence[Dim | Tensor]) -> Tensor:
+        """An int32 vector of numbers, symbols and tensors of one element."""
+        sizes = tuple(item for item in items if not isinstance(item, Tensor))
+        if len(sizes) == len(items):
+            is_static = dims.is_static(sizes)
+            return self.constant(sizes, np.int32) if is_static else self._sizes.vector(sizes)
+        scalars = [
+            self.reshape(self.cast(item, np.int32), ()) if isinstance(item, Tensor) else item
+            for item in items
+        ]
+        return self.op("PACK", *scalars, axis=0)
+
+    # Subgraphs
+
+    def child(self, role: str) -> "Builder":
+        return Builder(Graph(f"{self.source}/{role}".lstrip("/")), self)
+
+    def cond(
+        self, predicate: Tensor, then: control_flow.Branch, otherwise: control_flow.Branch
+    ) -> list[Tensor]:
+        """Each branch gets a builder, and may use outer tensors. A known predicate adds no IF."""
+        return control_flow.build_if(self, predicate, [then, otherwise])
+
+    def loop(
+        self, condition: control_flow.Condition, body: control_flow.Body, initial: Sequence[Operand]
+    ) -> list[Tensor]:
+        """Add a WHILE. `body` is called again whenever it changes a variable's shape."""
+        variables = [self._operand(value, None) for value in initial]
+        return control_flow.build_while(self, condition, body, variables)
+
+    def finish(self, outputs: Mapping[str, Tensor], key: str = "serving_default") -> Model:
+        graph = self.graph
+        graph.outputs, graph.output_names = list(outputs.values()), list(outputs)
+        signature = Signature(key, graph, _positions(graph.input_names), _positions(list(outputs)))
+        model = Model([graph], [signature], notes=list(dict.fromkeys(self.notes)))
+        model.collect_subgraphs()
+        return model
+
+
+def _positions(names: Sequence[str]) -> dict[str, int]:
+    return {name: index for index, name in enumerate(names)}
+
+
+def _dequantized_constant(tensor: Tensor) -> Tensor | None:
+    node = tensor.producer
+    return node.input(0) if node and node.op == "DEQUANTIZE" and node.input(0).is_constant else None
+
+
+def merge(models: Sequence[Model]) -> Model:
+    """One model with the entry points of several."""
+    merged = Model([models[0].main], [s for model in models for s in model.signatures])
+    merged.notes = [note for model in models for note in model.notes]
+    merged.collect_subgraphs()
+    return merged

@@ -1,0 +1,106 @@
+"""Rewrites an operator whose type or rank LiteRT's kernel lacks into ones that it has."""
+
+import functools
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from edgeconv.graph import DType, Node, Tensor, product
+from edgeconv.graph.array_shapes import pairs
+from edgeconv.graph.inference import main_operand
+from edgeconv.graph.operators import ELEMENTWISE, KERNEL_TYPES
+
+if TYPE_CHECKING:
+    from edgeconv.converter.builder import Builder
+
+_MOST_AXES = 5  # for PAD and BATCH_MATMUL
+_ALL_OPERANDS_ARE_DATA = ELEMENTWISE | {
+    "PACK", "RANGE", "BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D"
+}  # fmt: skip
+
+
+def lower(b: "Builder", node: Node) -> list[Tensor] | None:
+    """Emit a replacement for a node that is not in the graph yet; None if it needs none."""
+    if not node.operands:
+        return None
+    x = main_operand(node)
+    if x.quantization is None and x.dtype.name not in KERNEL_TYPES.get(node.op, [x.dtype.name]):
+        exact = _integer_form(b, node, x) if x.dtype.kind in "iu" else None
+        return exact or _through_other_type(b, node, x)
+    if node.op in ("PAD", "PADV2") and x.rank > _MOST_AXES:
+        return [_pad_axis_by_axis(b, node)]
+    if node.op == "BATCH_MATMUL" and node.output.rank > _MOST_AXES:
+        return [_matmul_with_one_batch_axis(b, node)]
+    return None
+
+
+def _integer_form(b: "Builder", node: Node, x: Tensor) -> list[Tensor] | None:
+    match node.op:
+        case "FLOOR" | "CEIL" | "ROUND":
+            return [x]
+        case "RELU":
+            return [b.op("MAXIMUM", x, 0)]
+        case "SQUARE":
+            return [b.op("MUL", x, x)]
+        case "ABS":
+            return [x if x.dtype.kind == "u" else b.op("MAXIMUM", x, b.op("NEG", x))]
+        case "SIGN" if x.dtype == np.int64:
+            return [b.op("MINIMUM", b.op("MAXIMUM", x, -1), 1)]
+        case "SQUARED_DIFFERENCE":
+            return [b.op("SQUARE", b.op("SUB", x, node.input(1)))]
+        case "ADD_N":
+            return [functools.reduce(lambda p, q: b.op("ADD", p, q), node.operands)]
+        case "UNPACK" if x.dtype == np.int64:
+            axis = node.options.get("axis", 0) % x.rank
+            return [b.op("GATHER", x, i, axis=axis) for i in range(len(node.outputs))]
+    return None
+
+
+def _stand_in(dtype: DType, accepted: tuple[str, ...]) -> DType:
+    candidates = [np.dtype(name) for name in accepted]
+    integers = [c for c in candidates if c.kind == "i" and dtype.kind in "biu"]
+    exact = [c for c in (*integers, *candidates) if np.can_cast(dtype, c)]
+    return exact[0] if exact else integers[-1] if integers else np.dtype(np.float32)
+
+
+def _through_other_type(b: "Builder", node: Node, x: Tensor) -> list[Tensor]:
+    dtype = _stand_in(x.dtype, KERNEL_TYPES[node.op])
+    if not np.can_cast(x.dtype, dtype) and not b.holds_sizes(x):
+        b.note(f"{node.op} has no {x.dtype} kernel in LiteRT, so it computes in {dtype}")
+
+    def convert(index: int, tensor: Tensor | None) -> Tensor | None:
+        is_data = (
+            tensor is x or node.op in _ALL_OPERANDS_ARE_DATA or (node.op, index) == ("PADV2", 2)
+        )
+        return b.cast(tensor, dtype) if tensor and is_data and tensor.dtype == x.dtype else tensor
+
+    inputs = [convert(*item) for item in enumerate(node.inputs)]
+    results = b.op_multi(node.op, *inputs, **node.options)
+    return [b.cast(got, wanted.dtype) for got, wanted in zip(results, node.outputs, strict=True)]
+
+
+def _pad_axis_by_axis(b: "Builder", node: Node) -> Tensor:
+    x = node.input(0)
+    for axis, (before, after) in enumerate(pairs(node.input(1))):
+        if before != 0 or after != 0:
+            outer, size, inner = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+            flat = b.reshape(x, [product(outer), size, product(inner)])
+            paddings = b.reshape(b.vector([0, 0, before, after, 0, 0]), [3, 2])
+            padded = b.op(node.op, flat, paddings, *node.inputs[2:])
+            x = b.reshape(padded, [*outer, size + before + after, *inner])
+    return x
+
+
+def _matmul_with_one_batch_axis(b: "Builder", node: Node) -> Tensor:
+    batch = node.output.shape[:-2]
+
+    def flatten(x: Tensor) -> Tensor:
+        if product(x.shape[:-2]) == 1:
+            return b.reshape(x, x.shape[-2:])
+        if x.shape[:-2] != batch:
+            x = b.op("BROADCAST_TO", x, [*batch, *x.shape[-2:]])
+        return b.reshape(x, [product(batch), *x.shape[-2:]])
+
+    quantization = node.output.quantization
+    flat = b.op(node.op, *map(flatten, node.operands), quantization=quantization, **node.options)
+    return b.reshape(flat, node.output.shape)
