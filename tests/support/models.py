@@ -27,6 +27,7 @@ OPTIONS = {
     **dict.fromkeys(["REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL"], "Reducer"),
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
 }
+BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 ENUMS = [
     schema.ActivationFunctionType,
     schema.Padding,
@@ -260,6 +261,13 @@ def pack(model):
     return bytes(builder.Output())
 
 
+def unpack(content):
+    """A model as objects, to be edited and packed again."""
+    model = schema.ModelT.InitFromPackedBuf(content, 0)
+    model.buffers = [b if b.data is None else _AlignedBuffer(bytes(b.data)) for b in model.buffers]
+    return model
+
+
 def build(outputs):
     """The bytes of the model that computes `outputs`, and the values to feed it."""
     graph, writer = as_graph(outputs), _Writer()
@@ -275,16 +283,11 @@ def build_signatures(**graphs):
     return pack(writer.model)
 
 
-def with_outputs(content, tensors):
-    """The model with some inner tensors, given by index, added to its outputs."""
-    model = schema.ModelT.InitFromPackedBuf(content, 0)
-    model.subgraphs[0].outputs = [*model.subgraphs[0].outputs, *tensors]
-    model.buffers = [b if b.data is None else _AlignedBuffer(bytes(b.data)) for b in model.buffers]
-    return pack(model)
-
-
 def operator_names(content):
     model = schema.Model.GetRootAs(content, 0)
-    builtins = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
     codes = [model.OperatorCodes(i) for i in range(model.OperatorCodesLength())]
-    return {(c.CustomCode() or b"").decode() or builtins[c.BuiltinCode()] for c in codes}
+    return {
+        (code.CustomCode() or b"").decode()
+        or BUILTINS[max(code.BuiltinCode(), code.DeprecatedBuiltinCode())]
+        for code in codes
+    }
