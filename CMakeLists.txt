@@ -19,7 +19,8 @@ add_compile_options(-Wall -Wextra -ffp-contract=off -fwrapv -fno-math-errno -fno
 set(source_dir ${PROJECT_SOURCE_DIR}/kernels_c)
 file(GLOB families CONFIGURE_DEPENDS ${source_dir}/ops/*.c)
 file(GLOB sources CONFIGURE_DEPENDS ${source_dir}/runtime/*.c ${source_dir}/ops/*/*.c
-     ${source_dir}/micro/*.c ${source_dir}/micro/scalar/*.c)
+     ${source_dir}/micro/*.c ${source_dir}/micro/scalar/*.c ${source_dir}/camera/*.c
+     ${source_dir}/bindings/tflite/*.c)
 
 # Each file in ops/ is a family of operators, which runtime/registry.c finds through this list.
 set(family_list "")
@@ -58,3 +59,4 @@ target_link_libraries(edgeconv_objects PUBLIC Threads::Threads m)
 
 include(cmake/targets.cmake)
 include(cmake/install.cmake)
+include(cmake/java.cmake)

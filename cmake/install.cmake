@@ -10,8 +10,7 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/edgeconv)
 
 # TensorFlow Lite's names go in folders of our own, where they cannot replace the real ones.
 install(FILES ${source_dir}/include/edgeconv.h TYPE INCLUDE)
-install(DIRECTORY ${source_dir}/include/tensorflow DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/edgeconv
-        OPTIONAL)
+install(DIRECTORY ${source_dir}/include/tensorflow DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/edgeconv)
 file(CREATE_LINK ../libedgeconv.so ${PROJECT_BINARY_DIR}/generated/libtensorflowlite_c.so SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/generated/libtensorflowlite_c.so
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/edgeconv)

@@ -148,6 +148,54 @@ size_t edgeconv_tensor_bytes(const edgeconv_tensor *tensor);
 void *edgeconv_tensor_data(const edgeconv_tensor *tensor);
 bool edgeconv_tensor_is_dynamic(const edgeconv_tensor *tensor);
 
+/* Camera frames. In both structures, a field left at zero means the default. */
+
+typedef enum {
+  EDGECONV_RGB = 0,
+  EDGECONV_BGR = 1,
+  EDGECONV_RGBA = 2,
+  EDGECONV_NV21 = 3, /* Y, then V and U interleaved */
+  EDGECONV_NV12 = 4, /* Y, then U and V interleaved */
+  EDGECONV_I420 = 5, /* Y, U and V */
+} edgeconv_pixel_format;
+
+typedef struct {
+  const void *data; /* NULL if the plane follows the one before it, in the same buffer */
+  size_t bytes;     /* how much may be read from data */
+  size_t stride;    /* bytes from row to row; by default the least, or what Y's stride implies */
+} edgeconv_plane;
+
+typedef struct {
+  edgeconv_pixel_format format;
+  int32_t width, height; /* 1 to 32768 */
+  edgeconv_plane planes[3];
+  int32_t chroma_step; /* I420: bytes from one U or V to the next, as in Android's YUV_420_888 */
+  bool full_range;     /* YUV is BT.601, with Y from 0 to 255 if set and 16 to 235 if not */
+} edgeconv_frame;
+
+typedef enum {
+  EDGECONV_FIT_CROP = 0, /* keep the aspect, and lose the edges */
+  EDGECONV_FIT_STRETCH = 1,
+  EDGECONV_FIT_LETTERBOX = 2, /* keep the aspect, and centre the image on black */
+} edgeconv_fit;
+
+/* The steps, in their order. */
+typedef struct {
+  int32_t crop_x, crop_y, crop_width, crop_height; /* a size of 0 reaches to the frame's edge */
+  int32_t quarter_turns;                           /* clockwise */
+  bool mirror;                                     /* left to right */
+  edgeconv_fit fit;
+  /* The value is (pixel - mean) / std for R, G and B, quantized if the tensor is. If all six are
+   * zero the value is the pixel: as it is for uint8, and less 128 for int8. */
+  float mean[3], std[3];
+} edgeconv_transform;
+
+/* Converts, resizes (bilinear) and normalizes a frame into an allocated input, in one pass. The
+ * input is one grey or RGB image, channels first or last, in float32, uint8, int8 or int16.
+ * transform may be NULL. */
+edgeconv_status edgeconv_tensor_set_frame(edgeconv_tensor *input, const edgeconv_frame *frame,
+                                          const edgeconv_transform *transform);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }
