@@ -153,7 +153,7 @@ static ec_status eval_matrix_set_diag(ec_node *node) {
 
 const ec_op ec_generate_ops[] = {
     {.code = EC_OP_FILL,
-     .max_version = 4,
+     .max_version = 5,
      .min_inputs = 2,
      .max_inputs = 2,
      .value_inputs = EC_INPUT(0),

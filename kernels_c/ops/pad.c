@@ -225,7 +225,7 @@ static ec_status eval_batch_to_space(ec_node *node) {
 
 const ec_op ec_pad_ops[] = {
     {.code = EC_OP_PAD,
-     .max_version = 5,
+     .max_version = 6,
      .min_inputs = 2,
      .max_inputs = 3,
      .value_inputs = EC_INPUT(1),
@@ -233,7 +233,7 @@ const ec_op ec_pad_ops[] = {
      .prepare = prepare_pad,
      .eval = eval_pad},
     {.code = EC_OP_PADV2,
-     .max_version = 5,
+     .max_version = 6,
      .min_inputs = 2,
      .max_inputs = 3,
      .value_inputs = EC_INPUT(1),

@@ -133,7 +133,7 @@ static ec_status eval_reverse_sequence(ec_node *node) {
 
 const ec_op ec_rearrange_ops[] = {
     {.code = EC_OP_TRANSPOSE,
-     .max_version = 7,
+     .max_version = 9,
      .min_inputs = 2,
      .max_inputs = 2,
      .value_inputs = EC_INPUT(1),
@@ -165,7 +165,7 @@ const ec_op ec_rearrange_ops[] = {
      .prepare = prepare_tile,
      .eval = ec_eval_copy},
     {.code = EC_OP_BROADCAST_TO,
-     .max_version = 3,
+     .max_version = 5,
      .min_inputs = 2,
      .max_inputs = 2,
      .value_inputs = EC_INPUT(1),

@@ -108,7 +108,8 @@ ec_status ec_call(ec_graph *g, ec_tensor *const *arguments, int count) {
   for (int i = 0; i < count; i++) {
     EC_CHECK(arguments[i]->bytes == g->inputs[i]->bytes, "subgraph %d lists an input twice",
              g->index);
-    memcpy(g->inputs[i]->data, arguments[i]->data, arguments[i]->bytes);
+    /* A loop's condition is given all its variables, and reads few of them. */
+    if (g->inputs[i]->readers) memcpy(g->inputs[i]->data, arguments[i]->data, arguments[i]->bytes);
   }
   return run_graph(g);
 }

@@ -7,7 +7,7 @@ from tests.support.models import fed, op
 from tests.support.properties import property_test
 from tests.support.reference import assert_refused, check
 
-TYPES = ("float32", "int8", "uint8", "int16", "int32", "int64")
+TYPES = ("float32", "float16", "int8", "uint8", "int16", "int32", "int64")
 
 
 def margins(pick, limits):

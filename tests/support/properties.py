@@ -23,7 +23,7 @@ SWEEP_FACTOR = 25
 # Around the widths of vectors and tiles.
 AWKWARD_SIZES = (1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65)
 QUANTIZED = ("int8", "uint8", "int16")
-COMMON_TYPES = ("float32", *QUANTIZED, "int32", "int64", "bool")
+COMMON_TYPES = ("float32", "float16", *QUANTIZED, "int32", "int64", "bool")
 covered_operators = set()
 
 
