@@ -1,5 +1,6 @@
 /* CONV_2D and DEPTHWISE_CONV_2D. */
 #include "ops/common/convolve.h"
+#include "ops/common/patches.h"
 
 /* Checks the shapes, sizes the output and fills in node->rows. The windows have their stride and
  * dilation. Output channels lie along the weights' channel_axis. */
@@ -27,6 +28,19 @@ static ec_status plan_geometry(ec_node *node, ec_window y, ec_window x, int padd
   return EDGECONV_OK;
 }
 
+/* For int16 activations and dynamic-range weights. */
+static ec_status plan_mixed(ec_node *node, int32_t groups, int channel_axis, int activation,
+                            int bias_type) {
+  ec_patches plan = {.z = {1, 1, 1, 0, 1, 1},
+                     .y = node->rows.y,
+                     .x = node->rows.x,
+                     .groups = groups,
+                     .channels_last = channel_axis != 0,
+                     .finish = ec_layer_operands(node, channel_axis, activation)};
+  plan.finish.rounding = ec_convolution_rounding(&plan.finish, bias_type);
+  return ec_prepare_patches(node, &plan);
+}
+
 static ec_status prepare_conv(ec_node *node) {
   ec_fb_table o = node->options;
   ec_window y = {.stride = ec_Conv2DOptions_stride_h(o),
@@ -39,9 +53,12 @@ static ec_status prepare_conv(ec_node *node) {
   EC_CHECK(in_channels % ec_dim(weights, 3) == 0 && ec_dim(weights, 0) % groups == 0,
            "weights of shape %s do not fit an input of %d channels",
            ec_format_shape(&weights->shape).text, in_channels);
+  int activation = ec_Conv2DOptions_fused_activation_function(o);
+  if (ec_is_mixed_layer(node)) {
+    return plan_mixed(node, groups, 0, activation, ec_Conv2DOptions_quantized_bias_type(o));
+  }
   ec_epilogue epilogue;
-  EC_TRY(
-      ec_layer_epilogue(node, ec_Conv2DOptions_fused_activation_function(o), 0, false, &epilogue));
+  EC_TRY(ec_layer_epilogue(node, activation, 0, false, &epilogue));
   if (!node->outputs[0]->count) return EDGECONV_OK;
   return ec_plan_gemm_convolution(node, &epilogue, groups, ec_shape_span(&weights->shape, 1, 4), 1);
 }
@@ -59,12 +76,17 @@ static ec_status prepare_depthwise(ec_node *node) {
   EC_CHECK(ec_dim(weights, 0) == 1 && channels % in_channels == 0,
            "weights of shape %s do not fit an input of %d channels",
            ec_format_shape(&weights->shape).text, in_channels);
-  ec_epilogue epilogue;
   int activation = ec_DepthwiseConv2DOptions_fused_activation_function(o);
+  if (ec_is_mixed_layer(node)) return plan_mixed(node, in_channels, 3, activation, EC_INT64);
+  ec_epilogue epilogue;
   EC_TRY(ec_layer_epilogue(node, activation, 3, false, &epilogue));
   if (!node->outputs[0]->count) return EDGECONV_OK;
   if (channels == in_channels) return ec_plan_depthwise(node, &epilogue);
   return ec_plan_gemm_convolution(node, &epilogue, in_channels, 1, channels);
+}
+
+static ec_status eval_conv(ec_node *node) {
+  return ec_is_mixed_layer(node) ? ec_eval_patches(node) : ec_layer_eval(node);
 }
 
 const ec_op ec_convolution_ops[] = {
@@ -74,13 +96,13 @@ const ec_op ec_convolution_ops[] = {
      .min_inputs = 2,
      .max_inputs = 3,
      .prepare = prepare_conv,
-     .eval = ec_layer_eval},
+     .eval = eval_conv},
     {.code = EC_OP_DEPTHWISE_CONV_2D,
      .max_version = 7,
      .options = EC_BuiltinOptions_DepthwiseConv2DOptions,
      .min_inputs = 2,
      .max_inputs = 3,
      .prepare = prepare_depthwise,
-     .eval = ec_layer_eval},
+     .eval = eval_conv},
     {0},
 };

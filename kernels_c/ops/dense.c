@@ -1,4 +1,5 @@
 /* FULLY_CONNECTED: a pointwise convolution over an image one pixel wide. */
+#include "ops/common/batch_product.h"
 #include "ops/common/convolve.h"
 
 static ec_status plan_geometry(ec_node *node) {
@@ -25,16 +26,34 @@ static ec_status plan_geometry(ec_node *node) {
   return EDGECONV_OK;
 }
 
+/* For int16 activations and dynamic-range weights. */
+static ec_status plan_mixed(ec_node *node, int activation) {
+  ec_batch_product *p = node->state = ec_node_alloc(node, 1, sizeof *p);
+  EC_ALLOCATED(p);
+  p->rows = node->rows.y.out;
+  p->depth = ec_dim(node->inputs[1], 1);
+  p->b_is_transposed = true;
+  p->asymmetric = ec_FullyConnectedOptions_asymmetric_quantize_inputs(node->options);
+  p->finish = ec_layer_operands(node, 0, activation);
+  p->finish.rounding = p->finish.weights->type == EC_INT16 ? EC_ROUND_ONCE : EC_ROUND_FLOAT64;
+  return ec_prepare_batch_product(node, p);
+}
+
 static ec_status prepare_dense(ec_node *node) {
   EC_SUPPORT(ec_FullyConnectedOptions_weights_format(node->options) ==
                  EC_FullyConnectedOptionsWeightsFormat_DEFAULT,
              "shuffled weights are not supported");
   EC_TRY(plan_geometry(node));
-  ec_epilogue epilogue;
   int activation = ec_FullyConnectedOptions_fused_activation_function(node->options);
+  if (ec_is_mixed_layer(node)) return plan_mixed(node, activation);
+  ec_epilogue epilogue;
   EC_TRY(ec_layer_epilogue(node, activation, 0, true, &epilogue));
   if (!node->outputs[0]->count) return EDGECONV_OK;
   return ec_plan_gemm_convolution(node, &epilogue, 1, ec_dim(node->inputs[1], 1), 1);
+}
+
+static ec_status eval_dense(ec_node *node) {
+  return ec_is_mixed_layer(node) ? ec_eval_batch_product(node) : ec_layer_eval(node);
 }
 
 const ec_op ec_dense_ops[] = {
@@ -44,6 +63,6 @@ const ec_op ec_dense_ops[] = {
      .min_inputs = 2,
      .max_inputs = 3,
      .prepare = prepare_dense,
-     .eval = ec_layer_eval},
+     .eval = eval_dense},
     {0},
 };

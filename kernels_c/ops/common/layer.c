@@ -26,9 +26,7 @@ static ec_status check_weight_scales(const ec_tensor *weights, int channel_axis)
 static double ratio(const ec_node *node, int32_t channel) {
   const ec_quantization *w = &node->inputs[1]->quant;
   float in = node->inputs[0]->quant.scale, weight = w->scales[w->count > 1 ? channel : 0];
-  /* The reference multiplies the legacy format's scales in float32. */
-  double product = node->inputs[0]->type == EC_UINT8 ? in * weight : (double)in * weight;
-  return product / node->outputs[0]->quant.scale;
+  return (double)in * weight / node->outputs[0]->quant.scale;
 }
 
 static ec_status plan_real(ec_node *node, int32_t channels, ec_epilogue *e) {

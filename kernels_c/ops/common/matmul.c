@@ -7,7 +7,7 @@ struct ec_matmul {
 };
 
 ec_status ec_matmul_create(ec_node *node, int type, size_t depth, size_t channels, int32_t a_zero,
-                           int32_t b_zero, ec_matmul **matmul) {
+                           int32_t b_zero, const ec_epilogue *epilogue, ec_matmul **matmul) {
   EC_ALLOCATED(*matmul = ec_node_alloc(node, 1, sizeof **matmul));
   ec_product *p = &(*matmul)->product;
   *p = (ec_product){.type = type,
@@ -19,6 +19,7 @@ ec_status ec_matmul_create(ec_node *node, int type, size_t depth, size_t channel
                     .weight_zero = b_zero,
                     .pixels = SIZE_MAX,
                     .epilogue = {.min_f32 = -INFINITY, .max_f32 = INFINITY, .mode = EC_STORE_SUMS}};
+  if (epilogue) p->epilogue = *epilogue;
   EC_TRY(ec_product_create(node, p));
   node->scratch_bytes = EC_MAX(node->scratch_bytes, ec_product_flat_scratch(p));
   return EDGECONV_OK;
@@ -31,6 +32,7 @@ void ec_matmul_pack(ec_matmul *matmul, const void *b, size_t channel_stride, siz
 void ec_matmul_run(const ec_matmul *matmul, const void *a, size_t a_stride, size_t rows, void *out,
                    size_t out_stride, void *scratch) {
   const ec_product *p = &matmul->product;
-  ec_product_run_flat(p, &(ec_flat_args){a, out, a_stride * ec_type_size(p->type), out_stride * 4,
-                                         rows, 0, p->channels, scratch});
+  size_t out_size = p->epilogue.mode == EC_STORE_SUMS ? 4 : 1;
+  ec_product_run_flat(p, &(ec_flat_args){a, out, a_stride * ec_type_size(p->type),
+                                         out_stride * out_size, rows, 0, p->channels, scratch});
 }

@@ -1,0 +1,149 @@
+import numpy as np
+import pytest
+
+from tests.support.layers import ACTIVATIONS, CHANNELS, FORMATS, layer, window
+from tests.support.models import const, fed, op, out
+from tests.support.properties import property_test
+from tests.support.reference import assert_refused, check
+
+TUNED = ("float32", "int8", "uint8")
+# LiteRT's depthwise kernel takes only an int64 bias with int16.
+DEPTHWISE_FORMATS = [form for form in FORMATS if form != "int16_bias32"]
+
+
+def image_shape(pick, reaches, options, channels, extra=9):
+    least = reaches if options["padding"] == "VALID" else [1] * len(reaches)
+    return (pick.choice([1, 1, 2]), *(pick.int(n, n + extra) for n in least), channels)
+
+
+def square_window(pick, size, stride, dilation=1):
+    options = {"padding": pick.choice(["SAME", "SAME", "VALID"])}
+    options |= dict.fromkeys(["stride_h", "stride_w"], stride)
+    options |= dict.fromkeys(["dilation_h_factor", "dilation_w_factor"], dilation)
+    return [size, size], [(size - 1) * dilation + 1] * 2, options
+
+
+def check_layer(pick, name, operands, options):
+    activation = pick.choice(ACTIVATIONS)
+    inputs = [operands.input, operands.weights, operands.bias]
+    options = options | operands.options | {"fused_activation_function": activation}
+    check(op(name, inputs, operands.output, **options))
+
+
+def check_conv(pick, form, geometry, inputs, outputs, groups=1, extra=9):
+    sizes, reaches, options = geometry
+    shape = image_shape(pick, reaches, options, inputs * groups, extra)
+    # With one scale, LiteRT's dynamic-range kernel misplaces dilated taps and reads past the scale.
+    is_plain = groups == 1 and reaches == sizes
+    per_channel = True if form == "dynamic" and not is_plain else None
+    outputs = max(outputs, 2) if per_channel else outputs
+    operands = layer(pick, form, shape, (outputs * groups, *sizes, inputs), 0, None, per_channel)
+    check_layer(pick, "CONV_2D", operands, options)
+
+
+def check_depthwise(pick, form, geometry, channels, multiplier=1, extra=9):
+    sizes, reaches, options = geometry
+    shape = image_shape(pick, reaches, options, channels, extra)
+    per_channel = True if form == "dynamic" else None
+    operands = layer(pick, form, shape, (1, *sizes, channels * multiplier), 3, None, per_channel)
+    check_layer(pick, "DEPTHWISE_CONV_2D", operands, options | {"depth_multiplier": multiplier})
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@property_test("CONV_2D", examples=25)
+def test_any_window(pick, form):
+    check_conv(pick, form, window(pick), pick.size(17), pick.choice(CHANNELS))
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@property_test("CONV_2D")
+def test_groups(pick, form):
+    check_conv(pick, form, window(pick, largest=3), pick.size(9), pick.size(17), pick.int(2, 4))
+
+
+@pytest.mark.parametrize("form", TUNED)
+@property_test("CONV_2D", examples=40)
+def test_pointwise(pick, form):
+    inputs, outputs = (pick.choice([*CHANNELS, 96, 130, 320]) for _ in range(2))
+    check_conv(
+        pick, form, square_window(pick, 1, pick.choice([1, 1, 2])), inputs, outputs, extra=15
+    )
+
+
+@pytest.mark.parametrize("form", TUNED)
+@property_test("CONV_2D", examples=25)
+def test_3x3(pick, form):
+    geometry = square_window(pick, 3, pick.choice([1, 1, 2]))
+    check_conv(pick, form, geometry, pick.choice(CHANNELS), pick.choice(CHANNELS), extra=17)
+
+
+@pytest.mark.parametrize("form", TUNED)
+@property_test("CONV_2D", examples=20)
+def test_first_layer(pick, form):
+    geometry = square_window(pick, pick.choice([3, 3, 5, 7]), pick.int(1, 2))
+    check_conv(pick, form, geometry, pick.choice([1, 3, 3, 4]), pick.choice(CHANNELS), extra=40)
+
+
+@pytest.mark.parametrize("form", DEPTHWISE_FORMATS)
+@property_test("DEPTHWISE_CONV_2D", examples=25)
+def test_depthwise_any_window(pick, form):
+    check_depthwise(
+        pick, form, window(pick), pick.choice(CHANNELS), pick.choice([1, 1, 1, 2, 3, 8])
+    )
+
+
+@pytest.mark.parametrize("form", TUNED)
+@pytest.mark.parametrize("size", [3, 5])
+@property_test("DEPTHWISE_CONV_2D", examples=30)
+def test_depthwise_square(pick, form, size):
+    geometry = square_window(
+        pick, size, *pick.choice([(1, 1), (1, 1), (2, 1), (2, 1), (1, 2), (1, 4)])
+    )
+    check_depthwise(pick, form, geometry, pick.choice([*CHANNELS, 96, 130]), extra=24)
+
+
+@pytest.mark.parametrize("form", ["int8", "int16"])
+@property_test("DEPTHWISE_CONV_2D", examples=2)
+def test_depthwise_with_hundreds_of_taps(pick, form):
+    check_depthwise(pick, form, square_window(pick, 25, 1), 3, extra=3)
+
+
+@property_test("CONV_3D", examples=25)
+def test_three_dimensions(pick):
+    sizes, reaches, options = window(pick, "dhw", largest=3)
+    inputs, outputs = pick.size(9), pick.size(33)
+    shape = image_shape(pick, reaches, options, inputs, extra=5)
+    operands = layer(pick, "float32", shape, (*sizes, inputs, outputs), 4)
+    if pick.bool(0.3):
+        operands.bias = None
+    check_layer(pick, "CONV_3D", operands, options)
+
+
+@pytest.mark.parametrize("weight", [-128, 127])
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_largest_sums(dtype, weight):
+    """Pairs of these products overflow 16 bits, and the int16 sums overflow 32."""
+    limits = np.iinfo(dtype)
+    x = fed(np.full((1, 3, 3, 128), limits.min, dtype), 1.0, limits.max if limits.bits == 8 else 0)
+    weights = const(np.full((17, 3, 3, 128), weight, "int8"), 1.0)
+    bias = const(np.zeros(17, "int32" if dtype == "int8" else "int64"), 1.0)
+    y = out(dtype, 1152 * 128 * 2.3)
+    (result,) = check(op("CONV_2D", [x, weights, bias], y, stride_h=1, stride_w=1))
+    assert len(np.unique(result)) == 3
+
+
+@pytest.mark.parametrize(
+    ("weights", "bias", "options", "message"),
+    [
+        ((4, 3, 3, 2), 4, {}, "do not fit an input of 3 channels"),
+        ((4, 3, 3), 4, {}, "has rank 3"),
+        ((4, 3, 3, 3), 5, {}, "5 .* for 4 channels"),
+        ((4, 3, 3, 3), 4, {"stride_h": 0}, "must be positive"),
+        ((4, 9, 3, 3), 4, {"padding": "VALID"}, "does not fit"),
+    ],
+)
+@pytest.mark.parametrize("weight_type", ["float32", "int8"])
+def test_refusals(weights, bias, options, message, weight_type):
+    x = fed(np.zeros((1, 4, 4, 3), "float32"))
+    inputs = [x, const(np.ones(weights, weight_type), 1.0), np.zeros(bias, "float32")]
+    assert_refused(op("CONV_2D", inputs, **{"stride_h": 1, "stride_w": 1} | options), message)
