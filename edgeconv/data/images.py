@@ -11,8 +11,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from edgeconv.data.arrays import Array, InputSpec
 from edgeconv.data.files import check_file
 from edgeconv.errors import InputError
+from edgeconv.interpreter._frame import FITS
 
-FITS = ("crop", "stretch", "letterbox")
 _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 IMAGE_SUFFIXES = {f".{name.lower()}" for name in _FORMATS} | {
     ".jpg",

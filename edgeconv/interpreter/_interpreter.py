@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgeconv.errors import InputError, RunError, UnsupportedError
+from edgeconv.interpreter import _frame
 from edgeconv.interpreter._session import Session
 from edgeconv.interpreter._tensor import Array, Memory
 
@@ -115,6 +116,32 @@ class Interpreter:
         """Copy a value, of exactly the tensor's shape and type, into a tensor."""
         with self._turn():
             self._session.write(tensor_index, value)
+
+    def set_frame(
+        self,
+        tensor_index: int,
+        frame: _frame.Pixels,
+        format: str = "rgb",
+        *,
+        size: tuple[int, int] | None = None,
+        stride: int | None = None,
+        full_range: bool = False,
+        crop: tuple[int, int, int, int] | None = None,
+        quarter_turns: int = 0,
+        mirror: bool = False,
+        fit: str = "crop",
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
+    ) -> None:
+        """Crop, turn, mirror, resize, normalize and quantize a camera frame into an input.
+
+        `frame` is an array as OpenCV lays it out, a tuple of planes, or bytes with `size`, which
+        is (width, height). `crop` is (x, y, width, height). Turns are clockwise.
+        """
+        source = _frame.Frame.of(frame, format, size, stride, full_range)
+        transform = _frame.Transform.of(crop, quarter_turns, mirror, fit, mean, std)
+        with self._turn():
+            _frame.write(self._session.tensor(tensor_index), source, transform)
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """Return a copy of a tensor's value."""

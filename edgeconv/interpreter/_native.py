@@ -74,9 +74,16 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "tensor_bytes": (c_size_t, _HANDLE),
     "tensor_data": (c_void_p, _HANDLE),
     "tensor_is_dynamic": (c_bool, _HANDLE),
+    "tensor_set_frame": (c_int, _HANDLE, c_void_p, c_void_p),
 }
 # Only these release the GIL: for a getter, waiting to have it back would cost more than the call.
-_SLOW = {"model_from_file", "model_from_buffer", "graph_allocate", "graph_invoke"}
+_SLOW = {
+    "model_from_file",
+    "model_from_buffer",
+    "graph_allocate",
+    "graph_invoke",
+    "tensor_set_frame",
+}
 
 
 @functools.cache

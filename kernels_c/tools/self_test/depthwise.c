@@ -60,14 +60,9 @@ static uint8_t *random_input(size_t count, uint8_t flip, bool extreme) {
 /* NULL if the kernel refuses the case. */
 static void *convolve(const ec_depthwise_kernel *k, ec_depthwise_args d, const void *weights,
                       size_t out_bytes) {
-  ec_epilogue epilogue = *d.epilogue;
-  size_t padded = EC_ROUND_UP(d.shape->channels, EC_CHANNEL_PAD);
-  void *bias = guarded_copy(epilogue.bias, padded * sizeof(int32_t));
   void *packed = guarded_aligned(k->packed_bytes(d.shape));
-  if (!k->pack(d.shape, weights, packed, bias)) return NULL;
+  if (!k->pack(d.shape, weights, d.epilogue, packed)) return NULL;
   size_t scratch_bytes = k->scratch_bytes(d.shape);
-  epilogue.bias = bias;
-  d.epilogue = &epilogue;
   d.weights = packed;
   d.scratch = memset(guarded_aligned(scratch_bytes), 0xff, scratch_bytes); /* NaNs, as floats */
   d.out = guarded_noise(out_bytes);

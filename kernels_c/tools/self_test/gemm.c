@@ -15,13 +15,18 @@ typedef struct {
 } product;
 
 static size_t operand_bytes(ec_operand type) {
-  return type == EC_OPERAND_F32 ? 4 : (type == EC_OPERAND_I16 ? 2 : 1);
+  if (type == EC_OPERAND_F32) return 4;
+  return type == EC_OPERAND_I16 || type == EC_OPERAND_I16_I8 ? 2 : 1;
+}
+
+static ec_operand weight_type(const ec_gemm_kernel *k) {
+  return k->operand == EC_OPERAND_F32 || k->operand == EC_OPERAND_I16 ? k->operand : EC_OPERAND_I8;
 }
 
 static float *random_operands(ec_operand type, size_t count, bool extreme) {
   float *values = guarded(count * sizeof *values);
-  int32_t low = type == EC_OPERAND_I16 ? -255 : (type == EC_OPERAND_I8 ? -128 : 0);
-  int32_t high = type == EC_OPERAND_I8 ? 127 : 255;
+  int32_t low = type == EC_OPERAND_I16 ? -255 : (type == EC_OPERAND_U8 ? 0 : -128);
+  int32_t high = low == -128 ? 127 : 255;
   for (size_t i = 0; i < count; i++) {
     values[i] = type == EC_OPERAND_F32 ? random_float() : random_value(low, high, extreme);
   }
@@ -45,8 +50,7 @@ static product random_product(const ec_gemm_kernel *k) {
   p.taps = random_offsets(p.tap_count, random_int(1, 2 * p.depth));
   p.in_count = p.pixels[p.pixel_count - 1] + p.taps[p.tap_count - 1] + p.depth;
   p.in = random_operands(k->operand, p.in_count, extreme);
-  p.weights = random_operands(k->operand == EC_OPERAND_U8 ? EC_OPERAND_I8 : k->operand,
-                              p.channel_end * p.tap_count * p.depth, extreme);
+  p.weights = random_operands(weight_type(k), p.channel_end * p.tap_count * p.depth, extreme);
   int32_t typical_sum = 8000 * sqrtf(p.tap_count * p.depth);
   p.epilogue = random_epilogue(p.channel_end, is_float, random_int(0, EC_STORE_SUMS), typical_sum);
   if (!is_float && !random_int(0, 2)) {
@@ -60,7 +64,7 @@ static product random_product(const ec_gemm_kernel *k) {
 static void store(ec_operand type, void *array, size_t index, float value) {
   if (type == EC_OPERAND_F32) {
     ((float *)array)[index] = value;
-  } else if (type == EC_OPERAND_I16) {
+  } else if (operand_bytes(type) == 2) {
     ((int16_t *)array)[index] = (int16_t)value;
   } else {
     ((uint8_t *)array)[index] = (uint8_t)(int)value;
@@ -70,12 +74,12 @@ static void store(ec_operand type, void *array, size_t index, float value) {
 static void *pack_weights(const ec_gemm_kernel *k, const product *p) {
   size_t length = p->tap_count * p->depth, step = k->depth_step;
   size_t channels = EC_ROUND_UP(p->channel_end - p->channel, k->channel_step);
-  void *packed = guarded_aligned(channels * length * operand_bytes(k->operand));
+  void *packed = guarded_aligned(channels * length * operand_bytes(weight_type(k)));
   for (size_t c = 0; c < p->channel_end - p->channel; c++) {
     size_t block = c - c % k->channels, width = EC_MIN(k->channels, channels - block);
     for (size_t i = 0; i < length; i++) {
       size_t place = block * length + (i / step * width + c - block) * step + i % step;
-      store(k->operand, packed, place, p->weights[(p->channel + c) * length + i]);
+      store(weight_type(k), packed, place, p->weights[(p->channel + c) * length + i]);
     }
   }
   return packed;
@@ -108,7 +112,17 @@ static void *multiply(const ec_gemm_kernel *k, const product *p, size_t out_size
   return out;
 }
 
+static trial_result try_stage(const ec_gemm_kernel *kernel) {
+  size_t count = random_size(200), size = operand_bytes(kernel->operand);
+  uint8_t flip = random_int(0, 1) ? 0x80 : 0, *in = guarded_noise(count);
+  void *actual = guarded(count * size), *expected = guarded(count * size);
+  kernel->stage(in, actual, count, flip);
+  for (size_t i = 0; i < count; i++) store(kernel->operand, expected, i, (int8_t)(in[i] ^ flip));
+  return same_bytes(actual, expected, count * size) ? TRIAL_PASSED : TRIAL_FAILED;
+}
+
 trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable) {
+  if (kernel->stage && try_stage(kernel) == TRIAL_FAILED) return TRIAL_FAILED;
   product p = random_product(kernel);
   bool is_float = kernel->operand == EC_OPERAND_F32;
   size_t size = is_float || p.epilogue.mode == EC_STORE_SUMS ? 4 : 1;

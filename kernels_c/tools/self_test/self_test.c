@@ -52,8 +52,13 @@ static int test(subject s) {
 }
 
 static int test_set(const ec_kernels *set, const ec_kernels *portable) {
-  int failures = test((subject){set->gemm_f32->name, gemm, set->gemm_f32, portable->gemm_f32});
-  failures += test((subject){set->gemm_i8->name, gemm, set->gemm_i8, portable->gemm_i8});
+  int failures = 0;
+  for (const ec_gemm_kernel *k = set->gemm_f32; k; k = k->for_few_pixels) {
+    failures += test((subject){k->name, gemm, k, portable->gemm_f32});
+  }
+  for (const ec_gemm_kernel *k = set->gemm_i8; k; k = k->for_few_pixels) {
+    failures += test((subject){k->name, gemm, k, portable->gemm_i8});
+  }
   for (const ec_depthwise_kernel *k = set->depthwise_f32; k; k = k->fallback) {
     failures += test((subject){k->name, depthwise_f32, k, portable->depthwise_f32});
   }

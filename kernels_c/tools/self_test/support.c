@@ -1,7 +1,6 @@
 #include "tools/self_test/support.h"
 
 #include <math.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -56,8 +55,6 @@ void *guarded(size_t bytes) {
 
 void *guarded_aligned(size_t bytes) { return guarded(EC_ROUND_UP(bytes, EC_ALIGNMENT)); }
 
-void *guarded_copy(const void *data, size_t bytes) { return memcpy(guarded(bytes), data, bytes); }
-
 void *guarded_noise(size_t bytes) {
   uint8_t *data = guarded(bytes);
   for (size_t i = 0; i < bytes; i++) data[i] = random_bits() >> 24;
@@ -80,17 +77,20 @@ static ec_epilogue float_epilogue(size_t channels, size_t padded_bytes) {
 
 ec_epilogue random_epilogue(size_t channels, bool is_float, ec_requant_mode mode,
                             int32_t typical_sum) {
-  size_t bytes = EC_ROUND_UP(channels, EC_CHANNEL_PAD) * sizeof(int32_t);
+  size_t bytes = (channels + EC_CHANNEL_PAD) * sizeof(int32_t);
   if (is_float) return float_epilogue(channels, bytes);
   int32_t *bias = guarded(bytes), *multiplier = guarded(bytes), *shift = guarded(bytes);
-  int32_t usual_shift = 5 - ilogb(typical_sum), most_shift = mode == EC_REQUANT_ANY ? 8 : -1;
+  double *ratio = guarded(2 * bytes);
+  int32_t usual_shift = 5 - ilogb(typical_sum), most_shift = mode >= EC_REQUANT_ANY ? 8 : -1;
   for (size_t c = 0; c < bytes / sizeof(int32_t); c++) {
     bias[c] = random_int(-typical_sum, typical_sum);
     multiplier[c] = random_int(0, 3) ? random_int(1 << 30, INT32_MAX) : 1 << 30; /* makes ties */
     int32_t wanted = random_int(0, 7) ? usual_shift + random_int(-1, 2) : random_int(-31, 8);
     shift[c] = EC_MIN(wanted, most_shift);
+    ratio[c] = ldexp(multiplier[c], shift[c] - 31);
   }
-  ec_epilogue e = {.bias = bias, .mode = mode, .multiplier = multiplier, .shift = shift};
+  ec_epilogue e = {
+      .bias = bias, .mode = mode, .multiplier = multiplier, .shift = shift, .ratio = ratio};
   e.zero_point = random_int(0, 3) ? random_int(-128, 100) : -128;
   e.min = mode == EC_REQUANT_RELU ? e.zero_point : -128;
   e.min += random_int(0, 3) ? 0 : random_int(0, 20);

@@ -17,7 +17,6 @@ int32_t random_value(int32_t low, int32_t high, bool extreme);
 void *guarded(size_t bytes);
 /* The same, rounded up to the alignment that the runtime gives weights and scratch. */
 void *guarded_aligned(size_t bytes);
-void *guarded_copy(const void *data, size_t bytes);
 /* Guarded memory full of random bytes. */
 void *guarded_noise(size_t bytes);
 void free_guarded(void);

@@ -1,0 +1,36 @@
+"""Small models that tests of the interfaces share."""
+
+import numpy as np
+
+from tests.support.models import Graph, build, const, fed, op, out
+
+
+def doubler(shape=(1, 4), dtype="float32"):
+    """y = [x, x], whose first dimension may be resized. Tensors: x, y."""
+    x = fed(np.zeros(shape, dtype), signature=[-1, *shape[1:]])
+    return build(
+        op("CONCATENATION", [x, x], out(dtype, shape=(*shape[:-1], 2 * shape[-1])), axis=-1)
+    )[0]
+
+
+def identity(shape, dtype="float32", scale=None, zero_point=0):
+    x = fed(np.zeros(shape, dtype), scale, zero_point)
+    return build(op("RESHAPE", [x, list(shape)], out(dtype, scale, zero_point, shape)))[0]
+
+
+def countdown():
+    """Takes one off an int32 until it is 0, which from -1 takes minutes."""
+    tested, stepped, start = (fed(np.int32([0])) for _ in range(3))
+    condition = Graph([tested], [op("NOT_EQUAL", [tested, const([0])], out("bool", shape=[1]))])
+    body = Graph([stepped], [op("SUB", [stepped, const([1])], out("int32", shape=[1]))])
+    result = out("int32", shape=[1])
+    return build(
+        op("WHILE", [start], result, cond_subgraph_index=condition, body_subgraph_index=body)
+    )[0]
+
+
+def unsupported():
+    """A Flex operator, an Edge TPU one, and a builtin of a version from the future."""
+    x = op("FlexErf", [fed(np.zeros((1, 4), "float32"))], custom=b"")
+    x = op("edgetpu-custom-op", [x], custom=b"")
+    return build(op("RESHAPE", [x, [4]], out("float32", shape=[4]), version=99))[0]
