@@ -18,7 +18,7 @@ typedef enum {
   EC_OPERAND_U8,     /* uint8 by int8 weights */
   EC_OPERAND_I8,     /* int8 by int8 weights */
   EC_OPERAND_I16,    /* int16 by int16 weights, both within -255..255 */
-  EC_OPERAND_I16_I8, /* int16 within -128..127 by int8 weights */
+  EC_OPERAND_I16_I8, /* int16 within -255..255 by int8 weights */
 } ec_operand;
 
 typedef struct {

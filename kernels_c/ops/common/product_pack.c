@@ -2,7 +2,7 @@
 #include "ops/common/product.h"
 
 /* Up to here a layer waits for its weights, not for arithmetic. */
-enum { FEW_PIXELS = 12 };
+enum { FEW_PIXELS = 4 };
 /* Weights are converted this many at a time, a multiple of every depth_step. */
 enum { RUN = 256 };
 

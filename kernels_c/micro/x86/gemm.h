@@ -1,0 +1,225 @@
+/* The matrix kernels of every x86 instruction set and operand type.
+ *
+ * Each step broadcasts four bytes of a pixel (one float, two int16 or four uint8) and multiplies
+ * them by one vector of weights for every LANES channels. Each lane is one channel's sum, so
+ * nothing is added across lanes, and a depth of 16 runs as well as one of 1,000.
+ */
+#pragma once
+
+#include "micro/gemm.h"
+#include "micro/x86/requantize.h"
+
+enum { MAX_ROWS = 8, MAX_VECTORS = 4 };
+
+typedef struct {
+  const ec_gemm_args *args;
+  const uint8_t *weights;
+  size_t channel, count; /* the block's first channel, and how many it has */
+  uint8_t *out;          /* pixel 0 at that channel */
+  ints bias[MAX_VECTORS];
+  scaling scalings[MAX_VECTORS];
+  byte_range range;
+} block;
+
+typedef ints tile[MAX_ROWS][MAX_VECTORS];
+
+EC_INLINE size_t weight_vector_bytes(ec_operand operand) {
+  return operand == EC_OPERAND_I16_I8 ? VECTOR_BYTES / 2 : VECTOR_BYTES;
+}
+
+EC_INLINE size_t step_count(ec_operand operand, size_t depth) {
+  return depth / (operand == EC_OPERAND_F32 ? 1 : operand == EC_OPERAND_U8 ? 4 : 2);
+}
+
+EC_INLINE ints multiply_add(ec_operand operand, ints sum, ints a, ints w) {
+  if (operand == EC_OPERAND_F32) return dot_floats(sum, a, w);
+  return operand == EC_OPERAND_U8 ? dot_bytes(sum, a, w) : dot_words(sum, a, w);
+}
+
+EC_INLINE void multiply_step(ec_operand operand, int rows, int vectors, const uint8_t *in,
+                             const ptrdiff_t *pixels, const uint8_t *weights, tile sums) {
+  ints w[MAX_VECTORS];
+  UNROLL for (int v = 0; v < vectors; v++) {
+    const uint8_t *from = weights + v * weight_vector_bytes(operand);
+    w[v] = operand == EC_OPERAND_I16_I8 ? (ints)MM(cvtepi8_epi16)(load_half(from)) : load(from);
+  }
+  UNROLL for (int r = 0; r < rows; r++) {
+    ints a = load_splat(in + pixels[r]);
+    UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = multiply_add(operand, sums[r][v], a, w[v]);
+  }
+}
+
+EC_INLINE void multiply(ec_operand operand, int rows, int vectors, const block *b, size_t pixel,
+                        tile sums) {
+  const ec_gemm_args *g = b->args;
+  ptrdiff_t pixels[MAX_ROWS];
+  UNROLL for (int r = 0; r < rows; r++) pixels[r] = g->pixels[pixel + r];
+  const uint8_t *weights = b->weights;
+  const int32_t *tap = g->taps, *taps_end = tap + g->tap_count;
+  size_t tap_bytes = 4 * step_count(operand, g->depth);
+  do {
+    const uint8_t *in = (const uint8_t *)g->in + *tap, *end = in + tap_bytes;
+    do {
+      multiply_step(operand, rows, vectors, in, pixels, weights, sums);
+      weights += vectors * weight_vector_bytes(operand);
+    } while ((in += 4) != end);
+  } while (++tap != taps_end);
+}
+
+/* Stores floats or int32. Only the last vector of a row can be partial. */
+EC_INLINE void store_words(int rows, int vectors, const block *b, size_t pixel, tile values) {
+  size_t stride = b->args->out_stride, last_bytes = (b->count - (vectors - 1) * LANES) * 4;
+  uint8_t *out = b->out + pixel * stride;
+  UNROLL for (int r = 0; r < rows; r++, out += stride) {
+    UNROLL for (int v = 0; v < vectors; v++) {
+      ints value = values[r][v];
+      if (v < vectors - 1 || __builtin_expect(last_bytes == VECTOR_BYTES, 1)) {
+        store(out + v * VECTOR_BYTES, value);
+      } else {
+        store_part(out + v * VECTOR_BYTES, value, 0, last_bytes);
+      }
+    }
+  }
+}
+
+EC_INLINE ints finish(ec_requant_mode mode, const block *b, int v, ints sum) {
+  if (mode != EC_REQUANT_REAL) return requantize(mode, sum, &b->scalings[v]);
+  return requantize_real(sum, b->args->epilogue->ratio + b->channel + v * LANES);
+}
+
+/* Four vectors pack into one, so narrow rows share a pack. */
+EC_INLINE void store_bytes(ec_requant_mode mode, int rows, int vectors, const block *b,
+                           size_t pixel, tile sums) {
+  int sharing = 4 / vectors;
+  size_t stride = b->args->out_stride, count = b->count;
+  uint8_t *out = b->out + pixel * stride;
+  UNROLL for (int first = 0; first < rows; first += sharing) {
+    int here = EC_MIN(sharing, rows - first);
+    ints values[4];
+    UNROLL for (int i = 0; i < 4; i++) {
+      int r = first + i / vectors, v = i % vectors;
+      values[i] = i < here * vectors ? finish(mode, b, v, sums[r][v]) : values[i - 1];
+    }
+    ints packed = pack_bytes(values, &b->range);
+    UNROLL for (int r = 0; r < here; r++, out += stride) {
+      const uint8_t *from = (const uint8_t *)&packed + r * vectors * LANES;
+      if (__builtin_expect(count == (size_t)vectors * LANES, 1)) {
+        memcpy(out, from, vectors * LANES);
+      } else {
+        store_part(out, packed, r * vectors * LANES, count);
+      }
+    }
+  }
+}
+
+/* The less common modes share one copy of their code, a row at a time. */
+static __attribute__((noinline, unused)) void store_row(const block *b, size_t pixel, const ints *sums) {
+  ec_requant_mode mode = b->args->epilogue->mode;
+  uint8_t *out = b->out + pixel * b->args->out_stride;
+  if (mode == EC_STORE_SUMS) {
+    memcpy(out, sums, b->count * sizeof(int32_t));
+    return;
+  }
+  ints values[4] = {0};
+  for (size_t v = 0; v * LANES < b->count; v++) {
+    values[v] = mode == EC_REQUANT_REAL ? finish(EC_REQUANT_REAL, b, (int)v, sums[v])
+                                        : finish(EC_REQUANT_ANY, b, (int)v, sums[v]);
+  }
+  store_part(out, pack_bytes(values, &b->range), 0, b->count);
+}
+
+EC_INLINE void run_tile(ec_operand operand, int rows, int vectors, const block *b, size_t pixel) {
+  const ec_epilogue *e = b->args->epilogue;
+  const int32_t *pixel_bias = b->args->pixel_bias;
+  tile sums;
+#define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
+  EACH_SUM sums[r][v] = b->bias[v];
+  multiply(operand, rows, vectors, b, pixel, sums);
+  if (operand == EC_OPERAND_F32) {
+    EACH_SUM sums[r][v] = (ints)clamp_floats((floats)sums[r][v], e->min_f32, e->max_f32);
+    store_words(rows, vectors, b, pixel, sums);
+    return;
+  }
+  if (pixel_bias) {
+    EACH_SUM sums[r][v] = MM(add_epi32)(sums[r][v], splat(pixel_bias[pixel + r]));
+  }
+  if (e->mode == EC_REQUANT_RELU) {
+    store_bytes(EC_REQUANT_RELU, rows, vectors, b, pixel, sums);
+  } else if (e->mode == EC_REQUANT_SIGNED) {
+    store_bytes(EC_REQUANT_SIGNED, rows, vectors, b, pixel, sums);
+  } else {
+    tile spilled;
+    EACH_SUM spilled[r][v] = sums[r][v];
+    for (int r = 0; r < rows; r++) store_row(b, pixel + r, spilled[r]);
+  }
+#undef EACH_SUM
+}
+
+/* As many rows as leave registers for the weights, a pixel and a product. */
+EC_INLINE int tallest_tile(int vectors) {
+  if (EC_BITS == 512) return vectors == 4 ? 6 : 8;
+  return vectors == 1 ? 8 : vectors == 2 ? 6 : 2;
+}
+
+EC_INLINE void run_block(ec_operand operand, int vectors, block *b) {
+  const ec_epilogue *e = b->args->epilogue;
+  UNROLL for (int v = 0; v < vectors; v++) {
+    b->bias[v] = load((const int32_t *)e->bias + b->channel + v * LANES);
+    if (operand != EC_OPERAND_F32 && e->mode <= EC_REQUANT_ANY) {
+      b->scalings[v] = load_scaling(e, b->channel + v * LANES);
+    }
+  }
+  size_t pixel = 0, count = b->args->pixel_count;
+  int tall = tallest_tile(vectors), half = tall / 2;
+  for (; pixel + tall <= count; pixel += tall) run_tile(operand, tall, vectors, b, pixel);
+  if (half > 1 && pixel + half <= count) {
+    run_tile(operand, half, vectors, b, pixel);
+    pixel += half;
+  }
+  for (; pixel < count; pixel++) run_tile(operand, 1, vectors, b, pixel);
+}
+
+EC_INLINE void run_gemm(ec_operand operand, size_t most_vectors, const ec_gemm_args *g) {
+  block b;
+  b.args = g;
+  b.weights = g->weights;
+  b.range = load_range(g->epilogue);
+  size_t out_size = operand == EC_OPERAND_F32 || g->epilogue->mode == EC_STORE_SUMS ? 4 : 1;
+  for (b.channel = g->channel; b.channel < g->channel_end; b.channel += b.count) {
+    b.count = EC_MIN(most_vectors * LANES, g->channel_end - b.channel);
+    b.out = (uint8_t *)g->out + (b.channel - g->channel) * out_size;
+    size_t vectors = EC_DIV_UP(b.count, LANES);
+    if (vectors == 1) run_block(operand, 1, &b);
+    else if (vectors == 2 || most_vectors == 2) run_block(operand, 2, &b);
+    else if (vectors == 3) run_block(operand, 3, &b);
+    else run_block(operand, 4, &b);
+    b.weights += g->tap_count * step_count(operand, g->depth) * vectors * weight_vector_bytes(operand);
+  }
+}
+
+/* The last vector overlaps the one before it, in both of these. */
+static inline void stage_words(const uint8_t *in, void *out, size_t count, uint8_t flip) {
+  int16_t *words = out;
+  half_ints flips;
+  memset(&flips, flip, sizeof flips);
+  size_t step = sizeof flips;
+  for (size_t i = 0; count < step && i < count; i++) words[i] = (int8_t)(in[i] ^ flip);
+  for (size_t i = 0; count >= step && i < count; i += step) {
+    size_t at = EC_MIN(i, count - step);
+    store(words + at, MM(cvtepi8_epi16)(load_half(in + at) ^ flips));
+  }
+}
+
+static inline void stage_bytes(const uint8_t *in, void *out, size_t count, uint8_t flip) {
+  uint8_t *bytes = out;
+  for (size_t i = 0; count < VECTOR_BYTES && i < count; i++) bytes[i] = in[i] ^ flip;
+  for (size_t i = 0; count >= VECTOR_BYTES && i < count; i += VECTOR_BYTES) {
+    size_t at = EC_MIN(i, count - VECTOR_BYTES);
+    store(bytes + at, load(in + at) ^ MM(set1_epi8)((char)flip));
+  }
+}
+
+#define DEFINE_GEMM(name, operand, vectors, depth_step, stage, for_few_pixels)        \
+  static void run_##name(const ec_gemm_args *g) { run_gemm(operand, vectors, g); }    \
+  const ec_gemm_kernel ec_##name = {#name, operand, vectors * LANES, LANES, depth_step, \
+                                    run_##name, stage, for_few_pixels}

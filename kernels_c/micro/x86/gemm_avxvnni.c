@@ -1,0 +1,7 @@
+#define EC_BITS 256
+#define EC_VNNI 1
+#include "micro/x86/gemm.h"
+#include "micro/x86/layers.h"
+
+DEFINE_GEMM(gemm_u8_2x32_avxvnni, EC_OPERAND_U8, 4, 4, stage_bytes, NULL);
+DEFINE_GEMM(gemm_u8_6x16_avxvnni, EC_OPERAND_U8, 2, 4, stage_bytes, &ec_gemm_u8_2x32_avxvnni);

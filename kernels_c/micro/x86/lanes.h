@@ -1,0 +1,120 @@
+/* The few operations that the layer kernels are written in, for 256-bit and 512-bit registers.
+ * The including file defines EC_BITS, and EC_VNNI as 0 or 1. */
+#pragma once
+
+#include <immintrin.h>
+#include <string.h>
+
+#include "runtime/status.h"
+
+enum { LANES = EC_BITS / 32, VECTOR_BYTES = EC_BITS / 8 };
+typedef long long ints __attribute__((vector_size(VECTOR_BYTES)));
+#define UNROLL _Pragma("GCC unroll 32")
+
+#if EC_BITS == 256
+#define MM(name) _mm256_##name
+typedef __m256 floats;
+typedef __m256d doubles;
+typedef __m128i half_ints;
+
+EC_INLINE ints permute(ints v, ints from) { return _mm256_permutevar8x32_epi32(v, from); }
+EC_INLINE ints splat64(int64_t value) { return _mm256_set1_epi64x(value); }
+EC_INLINE ints repeat128(__m128i v) { return _mm256_broadcastsi128_si256(v); }
+#else
+#define MM(name) _mm512_##name
+typedef __m512 floats;
+typedef __m512d doubles;
+typedef __m256i half_ints;
+
+EC_INLINE ints permute(ints v, ints from) { return _mm512_permutexvar_epi32(from, v); }
+EC_INLINE ints splat64(int64_t value) { return _mm512_set1_epi64(value); }
+EC_INLINE ints repeat128(__m128i v) { return _mm512_broadcast_i32x4(v); }
+#endif
+
+EC_INLINE ints load(const void *from) {
+  ints v;
+  memcpy(&v, from, sizeof v);
+  return v;
+}
+
+EC_INLINE void store(void *to, ints v) { memcpy(to, &v, sizeof v); }
+EC_INLINE ints splat(int32_t value) { return MM(set1_epi32)(value); }
+
+EC_INLINE ints load_splat(const void *from) {
+  int32_t value;
+  memcpy(&value, from, sizeof value);
+  return splat(value);
+}
+
+EC_INLINE half_ints load_half(const void *from) {
+  half_ints v;
+  memcpy(&v, from, sizeof v);
+  return v;
+}
+
+/* Each of these adds to every lane of sum: the product of a and b as floats, the products of their
+ * two int16, or those of a's four uint8 by b's int8. They are assembly because GCC otherwise starts
+ * all of a tile's products first, and then spills and copies the sums. */
+#ifdef EC_EMULATED
+EC_INLINE ints dot_floats(ints sum, ints a, ints b) {
+  return (ints)MM(fmadd_ps)((floats)a, (floats)b, (floats)sum);
+}
+EC_INLINE ints dot_words(ints sum, ints a, ints b) { return MM(add_epi32)(sum, MM(madd_epi16)(a, b)); }
+EC_INLINE ints dot_bytes(ints sum, ints a, ints b) { return MM(dpbusd_epi32)(sum, a, b); }
+#else
+#if EC_BITS == 256
+#define VNNI(name) "%{vex%} " name
+#else
+#define VNNI(name) name
+#endif
+
+EC_INLINE ints dot_floats(ints sum, ints a, ints b) {
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
+EC_INLINE ints dot_words(ints sum, ints a, ints b) {
+#if EC_VNNI
+  __asm__ volatile(VNNI("vpdpwssd") " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+  ints products = MM(madd_epi16)(a, b);
+  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
+#endif
+  return sum;
+}
+
+EC_INLINE ints dot_bytes(ints sum, ints a, ints b) {
+  __asm__ volatile(VNNI("vpdpbusd") " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+#endif
+
+/* Packs and unpacks work within 128 bits. After packing four vectors into one, gather_quarters()
+ * brings each one's bytes together; spread_quarters() is its inverse, for before unpacking. */
+EC_INLINE ints gather_quarters(ints v) {
+  static const int32_t from[][16] = {{0, 4, 1, 5, 2, 6, 3, 7},
+                                     {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}};
+  return permute(v, load(from[LANES == 16]));
+}
+
+EC_INLINE ints spread_quarters(ints v) {
+  static const int32_t from[][16] = {{0, 2, 4, 6, 1, 3, 5, 7},
+                                     {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}};
+  return permute(v, load(from[LANES == 16]));
+}
+
+/* A NaN stays one, since min and max then return their second operand. */
+EC_INLINE floats clamp_floats(floats v, float min, float max) {
+  return MM(min_ps)(MM(set1_ps)(max), MM(max_ps)(MM(set1_ps)(min), v));
+}
+
+/* Stores v's bytes from `first` on, in two moves that overlap. Masked stores are slow on AMD. */
+static __attribute__((noinline, unused)) void store_part(uint8_t *to, ints v, size_t first, size_t bytes) {
+  const uint8_t *from = (const uint8_t *)&v + first;
+  UNROLL for (size_t size = VECTOR_BYTES / 2; size > 0; size /= 2) {
+    if (bytes < size) continue;
+    memcpy(to, from, size);
+    memcpy(to + bytes - size, from + bytes - size, size);
+    return;
+  }
+}

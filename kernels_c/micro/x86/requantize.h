@@ -1,0 +1,90 @@
+/* ec_finish_i8() on vectors.
+ *
+ * For a right shift s >= 1, the reference's two roundings are one 64-bit step:
+ *
+ *   (sum * multiplier + 2^30 + 2^(30 + s) - (sum < 0 ? 2^31 : 0)) >> (31 + s)
+ *
+ * Even and odd lanes are multiplied apart. One shuffle joins the high halves of their products, in
+ * the lane order 0, 2, 1, 3, which pack_bytes() undoes for four vectors at once.
+ */
+#pragma once
+
+#include "micro/epilogue.h"
+#include "micro/x86/lanes.h"
+
+#define SWAP_MIDDLE_LANES 0xD8
+#define ODD_LANES 0xF5
+#define HIGH_HALVES 0xDD
+
+typedef struct {
+  ints even_multiplier, odd_multiplier, even_rounding, odd_rounding;
+  ints down; /* s - 1, in the order of the results */
+  ints shift;
+} scaling;
+
+EC_INLINE ints odd_lanes(ints v) { return MM(shuffle_epi32)(v, ODD_LANES); }
+EC_INLINE ints even_as_64(ints v) { return v & splat64(UINT32_MAX); }
+EC_INLINE ints odd_as_64(ints v) { return MM(srli_epi64)(v, 32); }
+
+EC_INLINE ints rounding_term(ints right) {
+  ints half = splat64(1 << 30);
+  return half | MM(sllv_epi64)(half, right);
+}
+
+EC_INLINE scaling load_scaling(const ec_epilogue *e, size_t channel) {
+  ints multiplier = load(e->multiplier + channel), shift = load(e->shift + channel);
+  ints right = MM(max_epi32)(MM(sub_epi32)(splat(0), shift), splat(0));
+  ints down = MM(max_epi32)(MM(sub_epi32)(right, splat(1)), splat(0));
+  return (scaling){multiplier, odd_lanes(multiplier), rounding_term(even_as_64(right)),
+                   rounding_term(odd_as_64(right)), MM(shuffle_epi32)(down, SWAP_MIDDLE_LANES), shift};
+}
+
+/* mode is a constant: EC_REQUANT_RELU, EC_REQUANT_SIGNED or EC_REQUANT_ANY. */
+EC_INLINE ints requantize(ec_requant_mode mode, ints sum, const scaling *s) {
+  if (mode == EC_REQUANT_ANY) sum = MM(sllv_epi32)(sum, MM(max_epi32)(s->shift, splat(0)));
+  ints even = MM(add_epi64)(MM(mul_epi32)(sum, s->even_multiplier), s->even_rounding);
+  ints odd = MM(add_epi64)(MM(mul_epi32)(odd_lanes(sum), s->odd_multiplier), s->odd_rounding);
+  if (mode != EC_REQUANT_RELU) {
+    ints sign = (mode == EC_REQUANT_ANY ? sum & s->shift : sum) & splat(INT32_MIN);
+    even = MM(sub_epi64)(even, even_as_64(sign));
+    odd = MM(sub_epi64)(odd, odd_as_64(sign));
+  }
+  if (mode == EC_REQUANT_ANY) { /* Without a right shift the result starts at bit 31, not 32. */
+    ints up = MM(srli_epi32)(~s->shift, 31);
+    even = MM(sllv_epi64)(even, even_as_64(up));
+    odd = MM(sllv_epi64)(odd, odd_as_64(up));
+  }
+  return MM(srav_epi32)((ints)MM(shuffle_ps)((floats)even, (floats)odd, HIGH_HALVES), s->down);
+}
+
+/* EC_REQUANT_REAL, with results in requantize()'s order. */
+EC_INLINE ints requantize_real(ints sum, const double *ratio) {
+  half_ints halves[2];
+  store(halves, sum);
+  UNROLL for (int i = 0; i < 2; i++) {
+    doubles v = MM(mul_pd)(MM(cvtepi32_pd)(halves[i]), (doubles)load(ratio + i * LANES / 2));
+    /* The largest double below a half, since 0.5 would round that value itself up. */
+    ints nudge = (ints)MM(set1_pd)(0x1.fffffffffffffp-2) | ((ints)v & splat64(INT64_MIN));
+    /* Too low a value converts to INT32_MIN, which is as good. */
+    halves[i] = MM(cvttpd_epi32)(MM(min_pd)(MM(add_pd)(v, (doubles)nudge), MM(set1_pd)(INT16_MAX)));
+  }
+  return MM(shuffle_epi32)(load(halves), SWAP_MIDDLE_LANES);
+}
+
+typedef struct {
+  ints zero_point, min, max, flip;
+} byte_range;
+
+EC_INLINE byte_range load_range(const ec_epilogue *e) {
+  return (byte_range){MM(set1_epi16)((int16_t)e->zero_point), MM(set1_epi8)((char)e->min),
+                      MM(set1_epi8)((char)e->max), MM(set1_epi8)((char)e->flip)};
+}
+
+/* The stored bytes of four requantized vectors, one after another. */
+EC_INLINE ints pack_bytes(const ints v[4], const byte_range *r) {
+  ints low = MM(adds_epi16)(MM(packs_epi32)(v[0], v[1]), r->zero_point);
+  ints high = MM(adds_epi16)(MM(packs_epi32)(v[2], v[3]), r->zero_point);
+  ints bytes = MM(min_epi8)(MM(max_epi8)(MM(packs_epi16)(low, high), r->min), r->max) ^ r->flip;
+  ints order = repeat128(_mm_setr_epi8(0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15));
+  return gather_quarters(MM(shuffle_epi8)(bytes, order));
+}
