@@ -21,6 +21,11 @@ static bool always(void) { return true; }
 /* These also check that the operating system saves the wider registers. */
 #define HAS(feature) __builtin_cpu_supports(feature)
 static bool has_avx2(void) { return HAS("avx2") && HAS("fma"); }
+#ifdef EC_EMULATED
+#define has_avxvnni has_avx2
+#define has_avx512 has_avx2
+#define has_avx512vnni has_avx2
+#else
 static bool has_avxvnni(void) {
   unsigned a, b, c, d;
   return has_avx2() && __get_cpuid_count(7, 1, &a, &b, &c, &d) && a >> 4 & 1;
@@ -30,6 +35,7 @@ static bool has_avx512(void) {
 }
 static bool has_avx512vnni(void) { return has_avx512() && HAS("avx512vnni"); }
 #endif
+#endif
 
 /* From the slowest to the fastest. */
 static const kernel_set sets[] = {
@@ -37,10 +43,18 @@ static const kernel_set sets[] = {
      {"scalar", &ec_gemm_f32_scalar, &ec_gemm_i8_scalar, &ec_depthwise_f32_scalar,
       &ec_depthwise_i8_scalar, NULL}},
 #if defined(__x86_64__)
-    {has_avx2, {"avx2", &ec_gemm_f32_6x16_avx2, &ec_gemm_i16_6x16_avx2, &ec_depthwise_f32_avx2, &ec_depthwise_i16_avx2, NULL}},
-    {has_avxvnni, {"avxvnni", &ec_gemm_f32_6x16_avx2, &ec_gemm_u8_6x16_avxvnni, &ec_depthwise_f32_avx2, &ec_depthwise_u8_avxvnni, NULL}},
-    {has_avx512, {"avx512", &ec_gemm_f32_6x64_avx512, &ec_gemm_i16_6x64_avx512, &ec_depthwise_f32_avx512, &ec_depthwise_i16_avx512, NULL}},
-    {has_avx512vnni, {"avx512vnni", &ec_gemm_f32_6x64_avx512, &ec_gemm_u8_6x64_avx512vnni, &ec_depthwise_f32_avx512, &ec_depthwise_u8_avx512vnni, NULL}},
+    {has_avx2,
+     {"avx2", &ec_gemm_f32_6x16_avx2, &ec_gemm_i16_6x16_avx2, &ec_depthwise_f32_avx2,
+      &ec_depthwise_i16_avx2, NULL}},
+    {has_avxvnni,
+     {"avxvnni", &ec_gemm_f32_6x16_avx2, &ec_gemm_u8_6x16_avxvnni, &ec_depthwise_f32_avx2,
+      &ec_depthwise_u8_avxvnni, NULL}},
+    {has_avx512,
+     {"avx512", &ec_gemm_f32_6x64_avx512, &ec_gemm_i16_6x64_avx512, &ec_depthwise_f32_avx512,
+      &ec_depthwise_i16_avx512, NULL}},
+    {has_avx512vnni,
+     {"avx512vnni", &ec_gemm_f32_6x64_avx512, &ec_gemm_u8_6x64_avx512vnni, &ec_depthwise_f32_avx512,
+      &ec_depthwise_u8_avx512vnni, NULL}},
 #endif
 };
 

@@ -2,14 +2,18 @@
  * The including file defines EC_BITS, and EC_VNNI as 0 or 1. */
 #pragma once
 
-#include <immintrin.h>
 #include <string.h>
 
+#include "micro/x86/intrinsics.h"
 #include "runtime/status.h"
 
 enum { LANES = EC_BITS / 32, VECTOR_BYTES = EC_BITS / 8 };
 typedef long long ints __attribute__((vector_size(VECTOR_BYTES)));
+#ifdef EC_EMULATED
+#define UNROLL /* would take minutes to compile */
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 
 #if EC_BITS == 256
 #define MM(name) _mm256_##name
@@ -59,7 +63,9 @@ EC_INLINE half_ints load_half(const void *from) {
 EC_INLINE ints dot_floats(ints sum, ints a, ints b) {
   return (ints)MM(fmadd_ps)((floats)a, (floats)b, (floats)sum);
 }
-EC_INLINE ints dot_words(ints sum, ints a, ints b) { return MM(add_epi32)(sum, MM(madd_epi16)(a, b)); }
+EC_INLINE ints dot_words(ints sum, ints a, ints b) {
+  return MM(add_epi32)(sum, MM(madd_epi16)(a, b));
+}
 EC_INLINE ints dot_bytes(ints sum, ints a, ints b) { return MM(dpbusd_epi32)(sum, a, b); }
 #else
 #if EC_BITS == 256
@@ -109,7 +115,8 @@ EC_INLINE floats clamp_floats(floats v, float min, float max) {
 }
 
 /* Stores v's bytes from `first` on, in two moves that overlap. Masked stores are slow on AMD. */
-static __attribute__((noinline, unused)) void store_part(uint8_t *to, ints v, size_t first, size_t bytes) {
+static __attribute__((noinline, unused)) void store_part(uint8_t *to, ints v, size_t first,
+                                                         size_t bytes) {
   const uint8_t *from = (const uint8_t *)&v + first;
   UNROLL for (size_t size = VECTOR_BYTES / 2; size > 0; size /= 2) {
     if (bytes < size) continue;

@@ -1,0 +1,40 @@
+/* The x86 intrinsics. With EC_EMULATED, SIMDe supplies those beyond AVX2, so that the AVX-512 and
+ * VNNI kernels can be tested on a CPU that lacks them. */
+#pragma once
+
+#ifdef EC_EMULATED
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+/* What SIMDe 0.7 lacks or misdeclares, from two AVX2 halves. */
+#define EC_HALVES(type, low, high) \
+  ((union {                        \
+     __typeof__(low) halves[2];    \
+     type whole;                   \
+   }){{low, high}}                 \
+       .whole)
+#define EC_HALF(type, v, i) \
+  ((union {                 \
+     __typeof__(v) whole;   \
+     type halves[2];        \
+   }){v}                    \
+       .halves[i])
+#define EC_EACH_HALF(type, f, ...) EC_HALVES(type, f(0, __VA_ARGS__), f(1, __VA_ARGS__))
+
+#define EC_WIDEN_16(i, v) _mm256_cvtepi16_epi32(EC_HALF(__m128i, v, i))
+#define EC_TO_DOUBLES(i, v) _mm256_cvtepi32_pd(EC_HALF(__m128i, v, i))
+#define EC_TRUNCATE(i, v) _mm256_cvttpd_epi32(EC_HALF(__m256d, v, i))
+#define EC_SHUFFLE(i, v, order) _mm256_shuffle_epi32(EC_HALF(__m256i, v, i), order)
+#define EC_SHIFT(i, v, by) _mm256_srav_epi32(EC_HALF(__m256i, v, i), EC_HALF(__m256i, by, i))
+
+#undef _mm512_madd_epi16
+#undef _mm512_shuffle_epi32
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+#define _mm512_cvtepi16_epi32(v) EC_EACH_HALF(__m512i, EC_WIDEN_16, v)
+#define _mm512_cvtepi32_pd(v) EC_EACH_HALF(__m512d, EC_TO_DOUBLES, v)
+#define _mm512_cvttpd_epi32(v) EC_EACH_HALF(__m256i, EC_TRUNCATE, v)
+#define _mm512_shuffle_epi32(v, order) EC_EACH_HALF(__m512i, EC_SHUFFLE, v, order)
+#define _mm512_srav_epi32(v, by) EC_EACH_HALF(__m512i, EC_SHIFT, v, by)
+#else
+#include <immintrin.h>
+#endif
