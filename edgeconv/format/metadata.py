@@ -1,10 +1,11 @@
 """Standard TFLite metadata: how pixels become an input, and what an output's classes are called."""
 
+import contextlib
 import io
 import struct
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import flatbuffers
@@ -15,6 +16,7 @@ from edgeconv.format import tflite_generated as tflite
 
 METADATA_NAME = "TFLITE_METADATA"
 _IDENTIFIER = b"M001"
+_ABOUT = ("name", "description", "version", "author", "license")
 _MAX_LABEL_BYTES = 16 << 20
 _LABEL_TYPES = (
     schema.AssociatedFileType.TENSOR_AXIS_LABELS,
@@ -24,6 +26,7 @@ _DAMAGE = (
     struct.error,
     zipfile.BadZipFile,
     zlib.error,
+    AttributeError,
     EOFError,
     IndexError,
     OverflowError,
@@ -53,27 +56,43 @@ class Metadata:
 
     inputs: list[TensorMetadata] = field(default_factory=list)
     outputs: list[TensorMetadata] = field(default_factory=list)
+    about: dict[str, str] = field(default_factory=dict)  # The model's name, author and so on.
 
 
 def read_metadata(data: bytes) -> Metadata:
     """Read the metadata of a whole .tflite file."""
-    try:
+    with _reading():
         model = tflite.Model.GetRootAs(data)
-        entry = _find_entry(model, data)
-        if entry[4:8] != _IDENTIFIER:
-            return Metadata()
+        entry, main = _find_entry(model, data), model.Subgraphs(0)
+        return unpack_metadata(entry, data, main.InputsLength(), main.OutputsLength())
+
+
+def unpack_metadata(entry: bytes, archive: bytes, inputs: int, outputs: int) -> Metadata:
+    """Read the METADATA_NAME entry of a model with that many inputs and outputs."""
+    if entry[4:8] != _IDENTIFIER:
+        return Metadata()
+    with _reading():
         root = schema.ModelMetadata.GetRootAs(entry)
+        about = {key: _text(text) for key in _ABOUT if (text := getattr(root, key.title())())}
         if root.SubgraphMetadataLength() == 0:
-            return Metadata()
-        graph, main = root.SubgraphMetadata(0), model.Subgraphs(0)
-        counts = graph.InputTensorMetadataLength(), graph.OutputTensorMetadataLength()
+            return Metadata(about=about)
+        graph = root.SubgraphMetadata(0)
         # Entries go by position, so a list of another length cannot be matched.
-        inputs = range(counts[0] if counts[0] == main.InputsLength() else 0)
-        outputs = range(counts[1] if counts[1] == main.OutputsLength() else 0)
+        inputs *= inputs == graph.InputTensorMetadataLength()
+        outputs *= outputs == graph.OutputTensorMetadataLength()
         return Metadata(
-            [_read_tensor(graph.InputTensorMetadata(i), data) for i in inputs],
-            [_read_tensor(graph.OutputTensorMetadata(i), data) for i in outputs],
+            [_read_tensor(graph.InputTensorMetadata(i), archive) for i in range(inputs)],
+            [_read_tensor(graph.OutputTensorMetadata(i), archive) for i in range(outputs)],
+            about,
         )
+
+
+@contextlib.contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
     except _DAMAGE as error:
         raise InputError(f"the model's metadata is damaged: {error}") from error
 
@@ -147,7 +166,9 @@ def pack_metadata(metadata: Metadata) -> tuple[bytes, dict[str, bytes]]:
         inputTensorMetadata=[_pack_tensor(tensor, files) for tensor in metadata.inputs],
         outputTensorMetadata=[_pack_tensor(tensor, files) for tensor in metadata.outputs],
     )
-    root = schema.ModelMetadataT(subgraphMetadata=[graph], minParserVersion="1.0.0")
+    root = schema.ModelMetadataT(
+        subgraphMetadata=[graph], minParserVersion="1.0.0", **metadata.about
+    )
     builder = flatbuffers.Builder()
     builder.Finish(root.Pack(builder), _IDENTIFIER)
     return bytes(builder.Output()), files

@@ -1222,6 +1222,27 @@ class ModelMetadata(object):
         self._tab = flatbuffers.table.Table(buf, pos)
 
     # ModelMetadata
+    def Name(self) -> Optional[str]:
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(4))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # ModelMetadata
+    def Description(self) -> Optional[str]:
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(6))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # ModelMetadata
+    def Version(self) -> Optional[str]:
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(8))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # ModelMetadata
     def SubgraphMetadata(self, j: int) -> Optional[SubGraphMetadata]:
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(10))
         if o != 0:
@@ -1246,6 +1267,20 @@ class ModelMetadata(object):
         return o == 0
 
     # ModelMetadata
+    def Author(self) -> Optional[str]:
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(12))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # ModelMetadata
+    def License(self) -> Optional[str]:
+        o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(14))
+        if o != 0:
+            return self._tab.String(o + self._tab.Pos)
+        return None
+
+    # ModelMetadata
     def MinParserVersion(self) -> Optional[str]:
         o = flatbuffers.number_types.UOffsetTFlags.py_type(self._tab.Offset(18))
         if o != 0:
@@ -1255,11 +1290,26 @@ class ModelMetadata(object):
 def ModelMetadataStart(builder: flatbuffers.Builder):
     builder.StartObject(8)
 
+def ModelMetadataAddName(builder: flatbuffers.Builder, name: int):
+    builder.PrependUOffsetTRelativeSlot(0, flatbuffers.number_types.UOffsetTFlags.py_type(name), 0)
+
+def ModelMetadataAddDescription(builder: flatbuffers.Builder, description: int):
+    builder.PrependUOffsetTRelativeSlot(1, flatbuffers.number_types.UOffsetTFlags.py_type(description), 0)
+
+def ModelMetadataAddVersion(builder: flatbuffers.Builder, version: int):
+    builder.PrependUOffsetTRelativeSlot(2, flatbuffers.number_types.UOffsetTFlags.py_type(version), 0)
+
 def ModelMetadataAddSubgraphMetadata(builder: flatbuffers.Builder, subgraphMetadata: int):
     builder.PrependUOffsetTRelativeSlot(3, flatbuffers.number_types.UOffsetTFlags.py_type(subgraphMetadata), 0)
 
 def ModelMetadataStartSubgraphMetadataVector(builder, numElems: int) -> int:
     return builder.StartVector(4, numElems, 4)
+
+def ModelMetadataAddAuthor(builder: flatbuffers.Builder, author: int):
+    builder.PrependUOffsetTRelativeSlot(4, flatbuffers.number_types.UOffsetTFlags.py_type(author), 0)
+
+def ModelMetadataAddLicense(builder: flatbuffers.Builder, license: int):
+    builder.PrependUOffsetTRelativeSlot(5, flatbuffers.number_types.UOffsetTFlags.py_type(license), 0)
 
 def ModelMetadataAddMinParserVersion(builder: flatbuffers.Builder, minParserVersion: int):
     builder.PrependUOffsetTRelativeSlot(7, flatbuffers.number_types.UOffsetTFlags.py_type(minParserVersion), 0)
@@ -1278,10 +1328,20 @@ class ModelMetadataT(object):
     # ModelMetadataT
     def __init__(
         self,
+        name = None,
+        description = None,
+        version = None,
         subgraphMetadata = None,
+        author = None,
+        license = None,
         minParserVersion = None,
     ):
+        self.name = name  # type: Optional[str]
+        self.description = description  # type: Optional[str]
+        self.version = version  # type: Optional[str]
         self.subgraphMetadata = subgraphMetadata  # type: Optional[List[SubGraphMetadataT]]
+        self.author = author  # type: Optional[str]
+        self.license = license  # type: Optional[str]
         self.minParserVersion = minParserVersion  # type: Optional[str]
 
     @classmethod
@@ -1305,6 +1365,9 @@ class ModelMetadataT(object):
     def _UnPack(self, modelMetadata):
         if modelMetadata is None:
             return
+        self.name = modelMetadata.Name()
+        self.description = modelMetadata.Description()
+        self.version = modelMetadata.Version()
         if not modelMetadata.SubgraphMetadataIsNone():
             self.subgraphMetadata = []
             for i in range(modelMetadata.SubgraphMetadataLength()):
@@ -1313,10 +1376,18 @@ class ModelMetadataT(object):
                 else:
                     subGraphMetadata_ = SubGraphMetadataT.InitFromObj(modelMetadata.SubgraphMetadata(i))
                     self.subgraphMetadata.append(subGraphMetadata_)
+        self.author = modelMetadata.Author()
+        self.license = modelMetadata.License()
         self.minParserVersion = modelMetadata.MinParserVersion()
 
     # ModelMetadataT
     def Pack(self, builder):
+        if self.name is not None:
+            name = builder.CreateString(self.name)
+        if self.description is not None:
+            description = builder.CreateString(self.description)
+        if self.version is not None:
+            version = builder.CreateString(self.version)
         if self.subgraphMetadata is not None:
             subgraphMetadatalist = []
             for i in range(len(self.subgraphMetadata)):
@@ -1325,11 +1396,25 @@ class ModelMetadataT(object):
             for i in reversed(range(len(self.subgraphMetadata))):
                 builder.PrependUOffsetTRelative(subgraphMetadatalist[i])
             subgraphMetadata = builder.EndVector()
+        if self.author is not None:
+            author = builder.CreateString(self.author)
+        if self.license is not None:
+            license = builder.CreateString(self.license)
         if self.minParserVersion is not None:
             minParserVersion = builder.CreateString(self.minParserVersion)
         ModelMetadataStart(builder)
+        if self.name is not None:
+            ModelMetadataAddName(builder, name)
+        if self.description is not None:
+            ModelMetadataAddDescription(builder, description)
+        if self.version is not None:
+            ModelMetadataAddVersion(builder, version)
         if self.subgraphMetadata is not None:
             ModelMetadataAddSubgraphMetadata(builder, subgraphMetadata)
+        if self.author is not None:
+            ModelMetadataAddAuthor(builder, author)
+        if self.license is not None:
+            ModelMetadataAddLicense(builder, license)
         if self.minParserVersion is not None:
             ModelMetadataAddMinParserVersion(builder, minParserVersion)
         modelMetadata = ModelMetadataEnd(builder)

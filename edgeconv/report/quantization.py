@@ -18,7 +18,7 @@ _WORST_SHOWN = 3
 
 class OutputLoss(NamedTuple):
     name: str
-    sqnr: float
+    sqnr: float | None  # None for an output that is not real numbers.
     agreement: float | None  # The share of top-1 classes kept, for an output of class scores.
 
 
@@ -61,10 +61,10 @@ def _facts(report: QuantizationReport) -> list[tuple[str, str]]:
     if report.raw_pixels:
         facts.append(("input", "raw pixel bytes; mean and std are folded into the model"))
     for output in report.outputs:
-        line = f"{output.name}: SQNR {_decibels(output.sqnr)}"
+        figures = [] if output.sqnr is None else [f"SQNR {_decibels(output.sqnr)}"]
         if output.agreement is not None:
-            line += f", top-1 agreement {output.agreement:.0%}"
-        facts.append(("output", line))
+            figures.append(f"{'top-1 ' * len(figures)}agreement {output.agreement:.0%}")
+        facts.append(("output", f"{output.name}: {', '.join(figures) or 'not compared'}"))
     if report.samples:
         kind = "random" if report.seeded else "calibration"
         plural = "s" * (report.samples != 1)

@@ -1,0 +1,106 @@
+"""Recording in a model how to prepare its images and what its classes are called."""
+
+import contextlib
+import dataclasses
+import io
+import zipfile
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgeconv.data import InputSpec, align_labels
+from edgeconv.data.images import Channels, ImageLayout
+from edgeconv.errors import InputError
+from edgeconv.format.metadata import (
+    METADATA_NAME,
+    Metadata,
+    TensorMetadata,
+    append_files,
+    pack_metadata,
+    unpack_metadata,
+)
+from edgeconv.graph import Graph, Model, Tensor
+
+_DETECTED_CLASSES = 1  # Which of the detection operator's outputs holds class numbers.
+
+
+def described(model: Model) -> Metadata:
+    """The model's metadata, with an entry for every input and output."""
+    graph, entry = model.main, model.metadata.get(METADATA_NAME, b"")
+    found = unpack_metadata(entry, model.appendix, len(graph.inputs), len(graph.outputs))
+    inputs = graph.input_names or [tensor.name for tensor in graph.inputs]
+    outputs = graph.output_names or [tensor.name for tensor in graph.outputs]
+    return Metadata(
+        found.inputs or [TensorMetadata(name) for name in inputs],
+        found.outputs or [TensorMetadata(name) for name in outputs],
+        found.about,
+    )
+
+
+def source_normalization(model: Model) -> tuple[Channels, Channels]:
+    """The mean and std that a model's own metadata gives its only input."""
+    inputs = described(model).inputs
+    return (inputs[0].mean, inputs[0].std) if len(inputs) == 1 else (None, None)
+
+
+def describe(
+    model: Model,
+    mean: Channels = None,
+    std: Channels = None,
+    labels: Sequence[str] | None = None,
+    *,
+    raw_pixels: bool = False,
+) -> None:
+    """Add to the model's metadata. With `raw_pixels`, the model itself normalizes."""
+    normalizes = raw_pixels or mean is not None or std is not None
+    if not normalizes and labels is None:
+        return
+    metadata = described(model)
+    if raw_pixels:
+        mean, std = 0, 1
+    for i, tensor in enumerate(model.main.inputs if normalizes else ()):
+        if layout := _image_layout(tensor):
+            metadata.inputs[i] = dataclasses.replace(
+                metadata.inputs[i],
+                mean=tuple(np.ravel(0 if mean is None else mean).tolist()),
+                std=tuple(np.ravel(1 if std is None else std).tolist()),
+                image=True,
+                grayscale=layout.channels == 1,
+            )
+    if labels is not None:
+        i, names, by_value = _labelled_output(model.main, labels)
+        output = metadata.outputs[i]
+        metadata.outputs[i] = dataclasses.replace(output, labels=names, labels_values=by_value)
+    model.metadata[METADATA_NAME], files = pack_metadata(metadata)
+    model.appendix = append_files(b"", _packed_files(model.appendix) | files)
+
+
+def _packed_files(archive: bytes) -> dict[str, bytes]:
+    if not archive:
+        return {}
+    with zipfile.ZipFile(io.BytesIO(archive)) as files:
+        return {name: files.read(name) for name in files.namelist()}
+
+
+def _image_layout(tensor: Tensor) -> ImageLayout | None:
+    shape = tuple(size if isinstance(size, int) else -1 for size in tensor.shape)
+    with contextlib.suppress(InputError):
+        return ImageLayout.of(InputSpec(tensor.name, shape, tensor.dtype))
+    return None
+
+
+def _labelled_output(graph: Graph, labels: Sequence[str]) -> tuple[int, list[str], bool]:
+    """The output that the labels fit, one for each class, and whether they name its values."""
+    for axis in (-1, 1):
+        for i, tensor in enumerate(graph.outputs):
+            classes = tensor.shape[axis] if tensor.rank > max(axis, 0) else None
+            if isinstance(classes, int):
+                with contextlib.suppress(InputError):
+                    return i, align_labels(labels, classes), False
+    for i, tensor in enumerate(graph.outputs):
+        node = tensor.producer
+        detected = node and node.op == "CUSTOM" and node.outputs.index(tensor) == _DETECTED_CLASSES
+        if detected or (tensor.dtype.kind in "iu" and tensor.quantization is None):
+            return i, list(labels), True
+    shapes = ", ".join(str(list(tensor.shape)) for tensor in graph.outputs)
+    raise InputError(f"there are {len(labels)} labels, which fit no output's shape: {shapes}")

@@ -1,0 +1,97 @@
+"""From calibration to the plan of an integer model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edgeconv.converter.quantize.calibrate import Calibration
+from edgeconv.converter.quantize.grid import FLOAT, INT8, INT16, UINT8, Grid
+from edgeconv.converter.quantize.rewrite import Change, Plan
+from edgeconv.converter.quantize.rules import RULES, data_inputs, data_outputs, scales_fit
+from edgeconv.converter.quantize.scales import Scales
+from edgeconv.converter.quantize.selection import float_nodes, reasons_to_stay_float
+from edgeconv.converter.quantize.weights import Rounded, layer_constants
+from edgeconv.graph import Array, DType, Model, Node, Tensor
+
+
+@dataclass(frozen=True)
+class Planner:
+    model: Model
+    calibration: Calibration
+    dtype: DType
+    io_type: DType = FLOAT
+    #: Inputs that take raw pixel bytes.
+    pixels: list[Tensor] = field(default_factory=list)
+
+    def plan(self, kept: Mapping[Node, str]) -> tuple[Plan, dict[Node, str]]:
+        """Return the plan, and the reason for each node that it leaves in float."""
+        kept = dict(kept)
+        exact = Grid.at(INT8, 1, -128) if self.dtype == INT8 else Grid.at(INT16, 1 / 128)
+        fixed = dict.fromkeys(self.pixels, exact)
+        while True:
+            reasons = reasons_to_stay_float(self.model, self.calibration, self.dtype, kept)
+            nodes = dict.fromkeys(n for n in float_nodes(self.model) if n not in reasons)
+            scales = Scales(self.model, nodes, self.calibration.distributions, self.dtype, fixed)
+            planned = {node: self._plan_node(node, scales) for node in nodes}
+            if all(planned.values()):
+                return Plan({n: p for n, p in planned.items() if p}, self._ports(scales)), reasons
+            kept |= {node: "scales too far apart" for node in nodes if not planned[node]}
+
+    def _plan_node(self, node: Node, scales: Scales) -> Change | None:
+        output = scales[node.output] if data_outputs(node) else None
+        inputs: dict[int, Grid] = {}
+        for i, tensor in data_inputs(node).items():
+            if output and RULES[node.op].shares_scale:
+                inputs[i] = output
+            elif tensor.data is not None:
+                inputs[i] = constant_grid(node, tensor.data, self.dtype)
+            else:
+                inputs[i] = scales[tensor]
+        return integer_node(node, inputs, output, self.calibration.layers.get(node))
+
+    def _ports(self, scales: Scales) -> dict[Tensor, Grid]:
+        if self.io_type == FLOAT:
+            return {}
+        ports = {}
+        for tensor in (*self.model.main.inputs, *self.model.main.outputs):
+            if tensor in self.pixels:
+                ports[tensor] = Grid.at(UINT8, 1)
+            elif tensor in self.calibration.distributions:
+                ports[tensor] = _retyped(scales[tensor], self.io_type)
+        return ports
+
+
+def _retyped(grid: Grid, dtype: DType) -> Grid:
+    if INT16 not in (grid.dtype, dtype) or grid.dtype == dtype:
+        return grid.as_type(dtype)
+    limits = np.iinfo(grid.dtype)
+    low, high = grid.dequantize(np.array([limits.min, limits.max]))
+    return Grid.spanning(float(low), float(high), dtype)
+
+
+def constant_grid(node: Node, values: Array, dtype: DType) -> Grid:
+    low, high = float(values.min(initial=0)), float(values.max(initial=0))
+    if node.op == "BATCH_MATMUL" and dtype == INT8:  # Fast kernels want symmetric weights.
+        return Grid.at(dtype, max(-low, high, 1e-12) / 127)
+    return Grid.spanning(low, high, dtype)
+
+
+def integer_node(
+    node: Node, inputs: Mapping[int, Grid], output: Grid | None, layer: Rounded | None
+) -> Change | None:
+    """A node on these grids, or None if the format's kernels cannot work with them."""
+    changed: dict[int, Grid | Tensor] = dict(inputs)
+    scales = [grid.scale for grid in inputs.values()]
+    layout = RULES[node.op].weights
+    if layout and layer and output:
+        [source] = inputs.values()
+        weights, changed[layout.bias] = layer_constants(layer, source, output)
+        changed[layout.index] = weights
+        assert weights.quantization is not None
+        scales.append(float(weights.quantization.scale.max()))
+    if output is None:
+        return Change(changed)
+    general_sum = output.dtype == INT16 and node.op in ("ADD", "SUB")
+    options: dict[str, object] = {"pot_scale_int16": False} if general_sum else {}
+    return Change(changed, output, options=options) if scales_fit(node, scales, output) else None

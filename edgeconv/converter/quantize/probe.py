@@ -1,0 +1,101 @@
+"""Running a model on the C runtime while watching its tensors, and the samples to run it on."""
+
+import dataclasses
+import itertools
+import pickle
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from edgeconv.converter.quantize.grid import real_values, stored_values
+from edgeconv.data import Samples
+from edgeconv.data.streams import Sample
+from edgeconv.format.writer import file_tensors, write_model
+from edgeconv.graph import Array, Model, Tensor
+from edgeconv.interpreter import _tensor
+from edgeconv.interpreter._session import Session
+
+Progress = Callable[[str, int, int | None], None]
+# The array is the runtime's own memory, valid only during the call.
+Watcher = Callable[[Tensor, Array], None]
+
+
+def replayable(samples: Samples) -> Samples:
+    """Samples with a known count that can be read again. An iterator's go to a temporary file."""
+    if samples.count is not None:
+        return samples
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the result.
+    offsets = []
+    for sample in samples:
+        offsets.append(file.tell())
+        pickle.dump(sample, file)
+
+    def read() -> Iterator[Sample]:
+        for offset in offsets:
+            file.seek(offset)
+            yield pickle.load(file)
+
+    weakref.finalize(read, file.close)
+    return Samples(read, len(offsets))
+
+
+@dataclass(frozen=True)
+class Feeds:
+    """Samples as lists in the order of the model's inputs, with progress reported."""
+
+    samples: Samples
+    count: int
+    progress: Progress | None = None
+    adapt: Callable[[list[Array]], list[Array]] = list
+
+    def each(self, description: str = "") -> Iterator[list[Array]]:
+        for done, sample in enumerate(itertools.islice(self.samples, self.count), 1):
+            yield self.adapt(list(sample.values()))
+            self.report(description, done, self.count)
+
+    def report(self, description: str, done: int, total: int) -> None:
+        if self.progress and description:
+            self.progress(description, done, total)
+
+    def first(self, count: int) -> "Feeds":
+        return dataclasses.replace(self, count=min(count, self.count))
+
+
+class Probe:
+    """A session that shows a watcher every input and result, in the bodies of loops too."""
+
+    def __init__(self, model: Model, watcher: Watcher | None = None) -> None:
+        self._inputs, self._outputs, self._watcher = model.main.inputs, model.main.outputs, watcher
+        self._tensors = [file_tensors(graph) for graph in model.subgraphs]
+        content = write_model(model)
+        self.size = len(content)
+        # The session calls back through a weak reference, so that no cycle keeps it alive.
+        this = weakref.proxy(self)
+        observer = (lambda graph, tensor: this._observe(graph, tensor)) if watcher else None
+        self._session = Session(content, observer=observer)
+        # The runtime shows only results, so a body's input is read along with its first reader's.
+        self._inputs_read: dict[Tensor, list[int]] = {}
+        for graph, tensors in zip(model.subgraphs[1:], self._tensors[1:], strict=True):
+            for tensor in graph.inputs:
+                reader = next((n for n in graph if tensor in n.inputs and n.outputs), None)
+                if reader:
+                    self._inputs_read.setdefault(reader.output, []).append(tensors.index(tensor))
+
+    def _observe(self, graph: int, result: _tensor.Tensor) -> None:
+        tensors = self._tensors[graph]
+        for index in self._inputs_read.get(tensors[result.index], ()):
+            self._show(tensors[index], self._session.tensor(index, graph))
+        self._show(tensors[result.index], result)
+
+    def _show(self, tensor: Tensor, value: _tensor.Tensor) -> None:
+        if self._watcher and tensor.dtype.kind in "fiu" and 0 not in value.shape:
+            self._watcher(tensor, value.array())
+
+    def run(self, values: Sequence[Array]) -> list[Array]:
+        """Take and return real values, whatever the model's types."""
+        values = [stored_values(*pair) for pair in zip(self._inputs, values, strict=True)]
+        for tensor, value in zip(self._inputs, values, strict=True):
+            if self._watcher and value.size:
+                self._watcher(tensor, value)
+        return list(map(real_values, self._outputs, self._session.run(values)))

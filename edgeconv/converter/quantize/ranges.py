@@ -1,0 +1,106 @@
+"""Choosing the range that a set of tensors share: the one with the least expected error."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeconv.converter.quantize.grid import INT16
+from edgeconv.converter.quantize.rules import activation
+from edgeconv.converter.quantize.statistics import Distribution
+from edgeconv.graph import Array, DType, Node, Tensor
+
+# Clipping errors share a sign and come in patches, so the next layer adds them up where it would
+# average rounding errors away. They count this many times over.
+CLIPPING_WEIGHT = 8.0
+# Unseen data will go further than the samples did, the more so the fewer and the more varied they
+# were. Values are therefore also tried at these gains, in units of that doubt.
+_GAINS = np.array([0.0, 1.0, 2.0, 3.0])
+_GAIN_ODDS = np.array([0.7, 0.24, 0.054, 0.006])
+DOUBT = 2.0
+_CANDIDATES = np.geomspace(1 / 64, 1, 193)
+
+# Outside these intervals an operator's result stays within half an int8 step of its limit.
+_FLAT_OUTSIDE = {
+    "LOGISTIC": (-6.3, 6.3),
+    "TANH": (-3.2, 3.2),
+    "HARD_SWISH": (-3.0, math.inf),
+    "GELU": (-4.0, math.inf),
+    "RELU": (0.0, math.inf),
+    "RELU6": (0.0, 6.0),
+    "RELU_0_TO_1": (0.0, 1.0),
+    "RELU_N1_TO_1": (-1.0, 1.0),
+}
+_CLAMPS = ("RELU6", "RELU_0_TO_1", "RELU_N1_TO_1")
+
+
+@dataclass(frozen=True)
+class Use:
+    """A tensor's values, as far as they matter to its readers."""
+
+    distribution: Distribution
+    low: float = -math.inf
+    high: float = math.inf
+    may_clip: bool = True
+
+
+def use_of(
+    tensor: Tensor, distribution: Distribution, readers: Sequence[Node | None], dtype: DType
+) -> Use:
+    """A reader of None stands for the model's caller."""
+    intervals = [_interval_read(reader, distribution, dtype) for reader in readers]
+    low, high = min(low for low, _ in intervals), max(high for _, high in intervals)
+    if producer := tensor.producer:
+        clamp = producer.op if producer.op in _CLAMPS else activation(producer)
+        if clamp in _CLAMPS:
+            low, high = max(low, _FLAT_OUTSIDE[clamp][0]), min(high, _FLAT_OUTSIDE[clamp][1])
+    # The rare high scores are the answer, and an input's extremes are its format's.
+    decisive = any(r is None or r.op in ("SOFTMAX", "ARG_MAX", "TOPK_V2") for r in readers)
+    return Use(distribution, low, high, may_clip=producer is not None and not decisive)
+
+
+def _interval_read(reader: Node | None, values: Distribution, dtype: DType) -> tuple[float, float]:
+    if reader is None:
+        return -math.inf, math.inf
+    if reader.op == "SOFTMAX" and values.lowest_top is not None:
+        # Scores this far below every row's best add nothing, even all together.
+        beta = reader.options.get("beta", 1.0)
+        return values.lowest_top - 16 / beta if beta > 0 else -math.inf, math.inf
+    low, high = _FLAT_OUTSIDE.get(reader.op, (-math.inf, math.inf))
+    return (2 * low, 2 * high) if dtype == INT16 else (low, high)
+
+
+def choose_range(uses: Sequence[Use], dtype: DType) -> tuple[float, float]:
+    lows, low_costs, below = _side(uses, negative=True)
+    highs, high_costs, above = _side(uses, negative=False)
+    if dtype == INT16:  # With steps this fine, headroom is all but free.
+        return -2 * float(lows[-1]), 2 * float(highs[-1])
+    rounding = (below + above) * ((lows[:, None] + highs) / 255) ** 2 / 12
+    cost = rounding + CLIPPING_WEIGHT * (low_costs[:, None] + high_costs)
+    low, high = np.unravel_index(np.argmin(cost), cost.shape)
+    return -float(lows[low]), float(highs[high])
+
+
+def _side(uses: Sequence[Use], negative: bool) -> tuple[Array, Array, float]:
+    """Candidate limits on one side of zero, their clipping errors, and the number of values."""
+    values, counts, least = [], [], 0.0
+    for use in uses:
+        extreme = use.distribution.below if negative else use.distribution.above
+        reach = max(-use.low if negative else use.high, 0.0)
+        magnitudes, occurrences = use.distribution.side(negative)
+        if not len(magnitudes):
+            continue
+        magnitudes[-1] = extreme.peak
+        doubt = 0 if extreme.is_bound else DOUBT * extreme.spread / math.sqrt(extreme.count)
+        values.append(np.minimum(np.outer(1 + doubt * _GAINS, magnitudes), reach).ravel())
+        counts.append(np.outer(_GAIN_ODDS, occurrences).ravel())
+        if not use.may_clip:
+            least = max(least, min(extreme.peak, reach))
+    if not values:
+        return np.zeros(1), np.zeros(1), 0.0
+    value, count = np.concatenate(values), np.concatenate(counts)
+    limits = np.maximum(value.max() * _CANDIDATES, least)
+    tail = value > limits[0]
+    excess = np.maximum(value[tail] - limits[:, None], 0)
+    return limits, excess**2 @ count[tail], float(count.sum())

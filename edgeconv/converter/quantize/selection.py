@@ -1,0 +1,133 @@
+"""Deciding which operators become integers, and saying why the others do not."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from edgeconv.converter.quantize.calibrate import Calibration
+from edgeconv.converter.quantize.grid import FLOAT, INT16
+from edgeconv.converter.quantize.rules import (
+    RULES,
+    Scale,
+    data_inputs,
+    data_outputs,
+    has_integer_form,
+    layer_weights,
+    variable_inputs,
+)
+from edgeconv.converter.quantize.sets import TensorSets
+from edgeconv.converter.quantize.statistics import HUGE
+from edgeconv.graph import DType, Graph, Model, Node
+
+# These pass values on or look only at shapes, so there is nothing to say about them.
+_NEUTRAL = ("QUANTIZE", "DEQUANTIZE", "SHAPE", "RANK", "WHILE", "IF", "CALL_ONCE")
+# The input whose small values decide the result.
+_STEEP_AT_ZERO = {"LOG": 0, "RSQRT": 0, "SQRT": 0, "DIV": 1, "POW": 0}
+
+
+def float_nodes(model: Model) -> list[Node]:
+    return [
+        node
+        for node in model.nodes()
+        if node.op not in _NEUTRAL
+        and any(t.dtype == FLOAT for t in (*node.operands, *node.outputs))
+    ]
+
+
+def reasons_to_stay_float(
+    model: Model, calibration: Calibration, dtype: DType, kept: Mapping[Node, str]
+) -> dict[Node, str]:
+    """Each of `float_nodes` that is not in the result can become an integer operator."""
+    reasons = dict(kept)
+    nodes = float_nodes(model)
+    shapes = _shape_arithmetic(model)
+    for node in nodes:
+        reason = "shape arithmetic" if node in shapes else _obstacle(node, calibration, dtype)
+        if reason:
+            reasons.setdefault(node, reason)
+    for node in nodes:
+        if node.op in _STEEP_AT_ZERO:
+            _protect_small_values(node, calibration, dtype, reasons)
+    for node in reversed(nodes):
+        if node not in reasons and _lets_infinity_out(node, calibration, reasons):
+            reasons[node] = "infinite values"
+    for graph in model.subgraphs:
+        _drop_idle_moves(graph, [n for n in nodes if n.graph is graph], reasons)
+    return reasons
+
+
+def _obstacle(node: Node, calibration: Calibration, dtype: DType) -> str | None:
+    if not has_integer_form(node, dtype):
+        return f"no {dtype} form"
+    if layer_weights(node) and node not in calibration.layers:
+        return "weights that are not finite constants"
+    tensors = [*variable_inputs(node), *data_outputs(node)]
+    if any(tensor not in calibration.distributions for tensor in tensors):
+        return "calibration never reached it"
+    constants = [t.data for t in data_inputs(node).values() if t.data is not None]
+    if RULES[node.op].scale is Scale.MOVED:  # A max-pool's padding saturates, and is then dropped.
+        finite = not any(np.isnan(data).any() for data in constants)
+    else:
+        finite = all(calibration.distributions[tensor].finite for tensor in tensors)
+        finite = finite and all((np.abs(data) < HUGE).all() for data in constants)
+    return None if finite else "infinite values"
+
+
+def _shape_arithmetic(model: Model) -> set[Node]:
+    """Nodes that compute from shapes and constants alone. Rounding would change sizes."""
+    found: set[Node] = set()
+    for node in model.nodes():
+        producers = [t.producer for t in node.operands if not t.is_constant]
+        if node.op == "SHAPE" or (producers and all(p in found for p in producers)):
+            found.add(node)
+    return found
+
+
+def _protect_small_values(
+    node: Node, calibration: Calibration, dtype: DType, reasons: dict[Node, str]
+) -> None:
+    """Keep a logarithm or division in float, with what leads up to it, if steps are too coarse."""
+    levels = 16384 if dtype == INT16 else 255
+    pending, seen = [(node, node.input(_STEEP_AT_ZERO[node.op]))], set()
+    for reader, tensor in pending:
+        values = calibration.distributions.get(tensor)
+        if values is None or (values.below.peak > 0 and reader is not node):
+            continue
+        if values.share_within(8 * values.span / levels) < 0.01:
+            continue
+        producer = tensor.producer
+        for affected in (reader, producer):
+            if affected and affected.op not in _NEUTRAL and not layer_weights(affected):
+                reasons.setdefault(affected, "small divisors, roots or logarithms")
+        if producer and producer not in seen and not layer_weights(producer):
+            seen.add(producer)
+            pending += [(producer, operand) for operand in producer.operands]
+
+
+def _lets_infinity_out(node: Node, calibration: Calibration, reasons: Mapping[Node, str]) -> bool:
+    assert node.graph is not None
+    return any(
+        tensor in node.graph.outputs or any(r in reasons or r.subgraphs for r in tensor.consumers)
+        for tensor in data_outputs(node)
+        if not calibration.distributions[tensor].finite
+    )
+
+
+def _drop_idle_moves(graph: Graph, nodes: list[Node], reasons: dict[Node, str]) -> None:
+    """Beside float operators, rounding values only to move them gains nothing."""
+    integer = [node for node in nodes if node not in reasons]
+    regions = TensorSets()
+    for node in integer:
+        for tensor in (*variable_inputs(node), *node.outputs):
+            regions.join(node.output, tensor)
+    useful = {regions[node.output][0] for node in integer if _gains_from_integers(node)}
+    touched = [t for node in graph if node in reasons for t in (*node.operands, *node.outputs)]
+    idle = {regions[tensor][0] for tensor in touched if tensor.dtype == FLOAT} - useful
+    for node in integer:
+        if regions[node.output][0] in idle:
+            reasons[node] = "between float operators"
+
+
+def _gains_from_integers(node: Node) -> bool:
+    is_table = node.op == "GATHER" and node.input(0).is_constant
+    return is_table or (RULES[node.op].scale is not Scale.MOVED and bool(data_outputs(node)))
