@@ -14,11 +14,10 @@
 #include "micro/epilogue.h"
 
 typedef enum {
-  EC_OPERAND_F32,    /* float by float */
-  EC_OPERAND_U8,     /* uint8 by int8 weights */
-  EC_OPERAND_I8,     /* int8 by int8 weights */
-  EC_OPERAND_I16,    /* int16 by int16 weights, both within -255..255 */
-  EC_OPERAND_I16_I8, /* int16 within -255..255 by int8 weights */
+  EC_OPERAND_F32, /* float by float */
+  EC_OPERAND_U8,  /* uint8 by int8 weights */
+  EC_OPERAND_I8,  /* int8 by int8 weights */
+  EC_OPERAND_I16, /* int16 by int16 weights, both within -255..255 */
 } ec_operand;
 
 typedef struct {

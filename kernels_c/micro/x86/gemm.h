@@ -23,10 +23,6 @@ typedef struct {
 
 typedef ints tile[MAX_ROWS][MAX_VECTORS];
 
-EC_INLINE size_t weight_vector_bytes(ec_operand operand) {
-  return operand == EC_OPERAND_I16_I8 ? VECTOR_BYTES / 2 : VECTOR_BYTES;
-}
-
 EC_INLINE size_t step_count(ec_operand operand, size_t depth) {
   return depth / (operand == EC_OPERAND_F32 ? 1 : operand == EC_OPERAND_U8 ? 4 : 2);
 }
@@ -39,15 +35,35 @@ EC_INLINE ints multiply_add(ec_operand operand, ints sum, ints a, ints w) {
 EC_INLINE void multiply_step(ec_operand operand, int rows, int vectors, const uint8_t *in,
                              const ptrdiff_t *pixels, const uint8_t *weights, tile sums) {
   ints w[MAX_VECTORS];
-  UNROLL for (int v = 0; v < vectors; v++) {
-    const uint8_t *from = weights + v * weight_vector_bytes(operand);
-    w[v] = operand == EC_OPERAND_I16_I8 ? (ints)MM(cvtepi8_epi16)(load_half(from)) : load(from);
-  }
+  UNROLL for (int v = 0; v < vectors; v++) w[v] = load(weights + v * VECTOR_BYTES);
   UNROLL for (int r = 0; r < rows; r++) {
     ints a = load_splat(in + pixels[r]);
-    UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = multiply_add(operand, sums[r][v], a, w[v]);
+    UNROLL for (int v = 0; v < vectors; v++) sums[r][v] =
+        multiply_add(operand, sums[r][v], a, w[v]);
   }
 }
+
+/* Bytes by bytes without VNNI, for one pixel, where it halves the weights to be read. vpmaddubsw
+ * saturates on whole bytes, but on four bits at a time eight steps add up within an int16. */
+EC_INLINE void multiply_nibbles(int vectors, const uint8_t *in, const uint8_t *end,
+                                const uint8_t *weights, ints *sums) {
+  while (in != end) {
+    ints low[MAX_VECTORS] = {0}, high[MAX_VECTORS] = {0}, mask = splat(0x0f0f0f0f);
+    for (const uint8_t *stop = in + EC_MIN(end - in, 32); in != stop; in += 4) {
+      ints a = load_splat(in), a_low = a & mask, a_high = MM(srli_epi32)(a, 4) & mask;
+      UNROLL for (int v = 0; v < vectors; v++, weights += VECTOR_BYTES) {
+        low[v] = dot_byte_pairs(low[v], a_low, load(weights));
+        high[v] = dot_byte_pairs(high[v], a_high, load(weights));
+      }
+    }
+    UNROLL for (int v = 0; v < vectors; v++) {
+      sums[v] =
+          dot_words(dot_words(sums[v], low[v], splat(0x00010001)), high[v], splat(0x00100010));
+    }
+  }
+}
+
+EC_INLINE bool splits_nibbles(ec_operand operand) { return operand == EC_OPERAND_U8 && !EC_VNNI; }
 
 EC_INLINE void multiply(ec_operand operand, int rows, int vectors, const block *b, size_t pixel,
                         tile sums) {
@@ -59,9 +75,14 @@ EC_INLINE void multiply(ec_operand operand, int rows, int vectors, const block *
   size_t tap_bytes = 4 * step_count(operand, g->depth);
   do {
     const uint8_t *in = (const uint8_t *)g->in + *tap, *end = in + tap_bytes;
+    if (splits_nibbles(operand)) {
+      multiply_nibbles(vectors, in + pixels[0], end + pixels[0], weights, sums[0]);
+      weights += tap_bytes / 4 * vectors * VECTOR_BYTES;
+      continue;
+    }
     do {
       multiply_step(operand, rows, vectors, in, pixels, weights, sums);
-      weights += vectors * weight_vector_bytes(operand);
+      weights += vectors * VECTOR_BYTES;
     } while ((in += 4) != end);
   } while (++tap != taps_end);
 }
@@ -113,7 +134,8 @@ EC_INLINE void store_bytes(ec_requant_mode mode, int rows, int vectors, const bl
 }
 
 /* The less common modes share one copy of their code, a row at a time. */
-static __attribute__((noinline, unused)) void store_row(const block *b, size_t pixel, const ints *sums) {
+static __attribute__((noinline, unused)) void store_row(const block *b, size_t pixel,
+                                                        const ints *sums) {
   ec_requant_mode mode = b->args->epilogue->mode;
   uint8_t *out = b->out + pixel * b->args->out_stride;
   if (mode == EC_STORE_SUMS) {
@@ -147,6 +169,8 @@ EC_INLINE void run_tile(ec_operand operand, int rows, int vectors, const block *
     store_bytes(EC_REQUANT_RELU, rows, vectors, b, pixel, sums);
   } else if (e->mode == EC_REQUANT_SIGNED) {
     store_bytes(EC_REQUANT_SIGNED, rows, vectors, b, pixel, sums);
+  } else if (e->mode == EC_REQUANT_REAL && rows == 1) {
+    store_bytes(EC_REQUANT_REAL, rows, vectors, b, pixel, sums);
   } else {
     tile spilled;
     EACH_SUM spilled[r][v] = sums[r][v];
@@ -170,8 +194,9 @@ EC_INLINE void run_block(ec_operand operand, int vectors, block *b) {
     }
   }
   size_t pixel = 0, count = b->args->pixel_count;
-  int tall = tallest_tile(vectors), half = tall / 2;
-  for (; pixel + tall <= count; pixel += tall) run_tile(operand, tall, vectors, b, pixel);
+  int tall = splits_nibbles(operand) ? 1 : tallest_tile(vectors), half = tall / 2;
+  for (; tall > 1 && pixel + tall <= count; pixel += tall)
+    run_tile(operand, tall, vectors, b, pixel);
   if (half > 1 && pixel + half <= count) {
     run_tile(operand, half, vectors, b, pixel);
     pixel += half;
@@ -189,11 +214,15 @@ EC_INLINE void run_gemm(ec_operand operand, size_t most_vectors, const ec_gemm_a
     b.count = EC_MIN(most_vectors * LANES, g->channel_end - b.channel);
     b.out = (uint8_t *)g->out + (b.channel - g->channel) * out_size;
     size_t vectors = EC_DIV_UP(b.count, LANES);
-    if (vectors == 1) run_block(operand, 1, &b);
-    else if (vectors == 2 || most_vectors == 2) run_block(operand, 2, &b);
-    else if (vectors == 3) run_block(operand, 3, &b);
-    else run_block(operand, 4, &b);
-    b.weights += g->tap_count * step_count(operand, g->depth) * vectors * weight_vector_bytes(operand);
+    if (vectors == 1)
+      run_block(operand, 1, &b);
+    else if (vectors == 2 || most_vectors == 2)
+      run_block(operand, 2, &b);
+    else if (vectors == 3)
+      run_block(operand, 3, &b);
+    else
+      run_block(operand, 4, &b);
+    b.weights += g->tap_count * step_count(operand, g->depth) * vectors * VECTOR_BYTES;
   }
 }
 
@@ -219,7 +248,7 @@ static inline void stage_bytes(const uint8_t *in, void *out, size_t count, uint8
   }
 }
 
-#define DEFINE_GEMM(name, operand, vectors, depth_step, stage, for_few_pixels)        \
-  static void run_##name(const ec_gemm_args *g) { run_gemm(operand, vectors, g); }    \
-  const ec_gemm_kernel ec_##name = {#name, operand, vectors * LANES, LANES, depth_step, \
-                                    run_##name, stage, for_few_pixels}
+#define DEFINE_GEMM(name, operand, vectors, depth_step, stage, for_few_pixels)      \
+  static void run_##name(const ec_gemm_args *g) { run_gemm(operand, vectors, g); }  \
+  const ec_gemm_kernel ec_##name = {#name,      operand,    vectors * LANES, LANES, \
+                                    depth_step, run_##name, stage,           for_few_pixels}

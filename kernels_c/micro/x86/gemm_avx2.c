@@ -5,5 +5,5 @@
 
 DEFINE_GEMM(gemm_f32_2x32_avx2, EC_OPERAND_F32, 4, 1, NULL, NULL);
 DEFINE_GEMM(gemm_f32_6x16_avx2, EC_OPERAND_F32, 2, 1, NULL, &ec_gemm_f32_2x32_avx2);
-DEFINE_GEMM(gemm_i16_i8_2x32_avx2, EC_OPERAND_I16_I8, 4, 2, stage_words, NULL);
-DEFINE_GEMM(gemm_i16_6x16_avx2, EC_OPERAND_I16, 2, 2, stage_words, &ec_gemm_i16_i8_2x32_avx2);
+DEFINE_GEMM(gemm_u8_1x32_avx2, EC_OPERAND_U8, 4, 4, stage_bytes, NULL);
+DEFINE_GEMM(gemm_i16_6x16_avx2, EC_OPERAND_I16, 2, 2, stage_words, &ec_gemm_u8_1x32_avx2);

@@ -4,5 +4,5 @@
 #include "micro/x86/layers.h"
 
 DEFINE_GEMM(gemm_f32_6x64_avx512, EC_OPERAND_F32, 4, 1, NULL, NULL);
-DEFINE_GEMM(gemm_i16_i8_6x64_avx512, EC_OPERAND_I16_I8, 4, 2, stage_words, NULL);
-DEFINE_GEMM(gemm_i16_6x64_avx512, EC_OPERAND_I16, 4, 2, stage_words, &ec_gemm_i16_i8_6x64_avx512);
+DEFINE_GEMM(gemm_u8_1x64_avx512, EC_OPERAND_U8, 4, 4, stage_bytes, NULL);
+DEFINE_GEMM(gemm_i16_6x64_avx512, EC_OPERAND_I16, 4, 2, stage_words, &ec_gemm_u8_1x64_avx512);

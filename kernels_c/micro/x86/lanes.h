@@ -24,6 +24,10 @@ typedef __m128i half_ints;
 EC_INLINE ints permute(ints v, ints from) { return _mm256_permutevar8x32_epi32(v, from); }
 EC_INLINE ints splat64(int64_t value) { return _mm256_set1_epi64x(value); }
 EC_INLINE ints repeat128(__m128i v) { return _mm256_broadcastsi128_si256(v); }
+EC_INLINE half_ints half_of(ints v, int i) {
+  return i ? _mm256_extracti128_si256(v, 1) : _mm256_castsi256_si128(v);
+}
+EC_INLINE ints join(half_ints low, half_ints high) { return _mm256_set_m128i(high, low); }
 #else
 #define MM(name) _mm512_##name
 typedef __m512 floats;
@@ -33,6 +37,12 @@ typedef __m256i half_ints;
 EC_INLINE ints permute(ints v, ints from) { return _mm512_permutexvar_epi32(from, v); }
 EC_INLINE ints splat64(int64_t value) { return _mm512_set1_epi64(value); }
 EC_INLINE ints repeat128(__m128i v) { return _mm512_broadcast_i32x4(v); }
+EC_INLINE half_ints half_of(ints v, int i) {
+  return i ? _mm512_extracti64x4_epi64(v, 1) : _mm512_castsi512_si256(v);
+}
+EC_INLINE ints join(half_ints low, half_ints high) {
+  return _mm512_inserti64x4(_mm512_castsi256_si512(low), high, 1);
+}
 #endif
 
 EC_INLINE ints load(const void *from) {
@@ -67,6 +77,9 @@ EC_INLINE ints dot_words(ints sum, ints a, ints b) {
   return MM(add_epi32)(sum, MM(madd_epi16)(a, b));
 }
 EC_INLINE ints dot_bytes(ints sum, ints a, ints b) { return MM(dpbusd_epi32)(sum, a, b); }
+EC_INLINE ints dot_byte_pairs(ints sum, ints a, ints b) {
+  return MM(add_epi16)(sum, MM(maddubs_epi16)(a, b));
+}
 #else
 #if EC_BITS == 256
 #define VNNI(name) "%{vex%} " name
@@ -91,6 +104,13 @@ EC_INLINE ints dot_words(ints sum, ints a, ints b) {
 
 EC_INLINE ints dot_bytes(ints sum, ints a, ints b) {
   __asm__ volatile(VNNI("vpdpbusd") " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+}
+
+/* As dot_bytes(), but into int16 lanes, two products each. */
+EC_INLINE ints dot_byte_pairs(ints sum, ints a, ints b) {
+  ints products = MM(maddubs_epi16)(a, b);
+  __asm__ volatile("vpaddw %1, %0, %0" : "+v"(sum) : "v"(products));
   return sum;
 }
 #endif

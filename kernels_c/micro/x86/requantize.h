@@ -35,8 +35,12 @@ EC_INLINE scaling load_scaling(const ec_epilogue *e, size_t channel) {
   ints multiplier = load(e->multiplier + channel), shift = load(e->shift + channel);
   ints right = MM(max_epi32)(MM(sub_epi32)(splat(0), shift), splat(0));
   ints down = MM(max_epi32)(MM(sub_epi32)(right, splat(1)), splat(0));
-  return (scaling){multiplier, odd_lanes(multiplier), rounding_term(even_as_64(right)),
-                   rounding_term(odd_as_64(right)), MM(shuffle_epi32)(down, SWAP_MIDDLE_LANES), shift};
+  return (scaling){multiplier,
+                   odd_lanes(multiplier),
+                   rounding_term(even_as_64(right)),
+                   rounding_term(odd_as_64(right)),
+                   MM(shuffle_epi32)(down, SWAP_MIDDLE_LANES),
+                   shift};
 }
 
 /* mode is a constant: EC_REQUANT_RELU, EC_REQUANT_SIGNED or EC_REQUANT_ANY. */
@@ -60,15 +64,14 @@ EC_INLINE ints requantize(ec_requant_mode mode, ints sum, const scaling *s) {
 /* EC_REQUANT_REAL, with results in requantize()'s order. */
 EC_INLINE ints requantize_real(ints sum, const double *ratio) {
   half_ints halves[2];
-  store(halves, sum);
   UNROLL for (int i = 0; i < 2; i++) {
-    doubles v = MM(mul_pd)(MM(cvtepi32_pd)(halves[i]), (doubles)load(ratio + i * LANES / 2));
+    doubles v = MM(mul_pd)(MM(cvtepi32_pd)(half_of(sum, i)), (doubles)load(ratio + i * LANES / 2));
     /* The largest double below a half, since 0.5 would round that value itself up. */
     ints nudge = (ints)MM(set1_pd)(0x1.fffffffffffffp-2) | ((ints)v & splat64(INT64_MIN));
     /* Too low a value converts to INT32_MIN, which is as good. */
     halves[i] = MM(cvttpd_epi32)(MM(min_pd)(MM(add_pd)(v, (doubles)nudge), MM(set1_pd)(INT16_MAX)));
   }
-  return MM(shuffle_epi32)(load(halves), SWAP_MIDDLE_LANES);
+  return MM(shuffle_epi32)(join(halves[0], halves[1]), SWAP_MIDDLE_LANES);
 }
 
 typedef struct {

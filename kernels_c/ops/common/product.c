@@ -48,7 +48,7 @@ void ec_product_run(const ec_product *p, ec_gemm_args args) {
     part.channel = EC_MAX(args.channel, first);
     part.channel_end = EC_MIN(args.channel_end, first + p->channels);
     part.weights = p->packed + g * p->group_bytes +
-                   (part.channel - first) * p->taps * p->padded_depth * p->weight_size;
+                   (part.channel - first) * p->taps * p->padded_depth * p->operand_size;
     part.out = (uint8_t *)args.out + part.channel * out_size;
     if (p->excess) {
       sum_pixels(p, part, sums);

@@ -17,7 +17,7 @@ typedef struct {
   ec_epilogue epilogue;         /* all but its bias */
 
   const ec_gemm_kernel *kernel;
-  size_t operand_size, weight_size, padded_depth, group_bytes;
+  size_t operand_size, padded_depth, group_bytes;
   uint8_t flip;         /* for the kernel's stage() */
   int32_t operand_zero; /* in_zero as an operand */
   uint8_t *packed;

@@ -2,7 +2,7 @@
 #include "ops/common/product.h"
 
 /* Up to here a layer waits for its weights, not for arithmetic. */
-enum { FEW_PIXELS = 4 };
+enum { FEW_PIXELS = 2 };
 /* Weights are converted this many at a time, a multiple of every depth_step. */
 enum { RUN = 256 };
 
@@ -10,14 +10,8 @@ static void choose_kernel(const ec_node *node, ec_product *p) {
   const ec_gemm_kernel *k =
       p->type == EC_FLOAT32 ? node->kernels->gemm_f32 : node->kernels->gemm_i8;
   if (k->for_few_pixels && p->pixels <= FEW_PIXELS) k = k->for_few_pixels;
-  static const uint8_t sizes[][2] = {[EC_OPERAND_F32] = {4, 4},
-                                     [EC_OPERAND_U8] = {1, 1},
-                                     [EC_OPERAND_I8] = {1, 1},
-                                     [EC_OPERAND_I16] = {2, 2},
-                                     [EC_OPERAND_I16_I8] = {2, 1}};
   p->kernel = k;
-  p->operand_size = sizes[k->operand][0];
-  p->weight_size = sizes[k->operand][1];
+  p->operand_size = k->operand == EC_OPERAND_F32 ? 4 : k->operand == EC_OPERAND_I16 ? 2 : 1;
   if (p->type == EC_FLOAT32) return;
   int shift = (k->operand == EC_OPERAND_U8) - (p->type == EC_UINT8);
   p->flip = shift ? 0x80 : 0;
@@ -28,7 +22,7 @@ static void choose_kernel(const ec_node *node, ec_product *p) {
 static int32_t middle(const ec_product *p) { return p->type == EC_UINT8 ? 128 : 0; }
 
 static size_t channel_bytes(const ec_product *p) {
-  return ec_size_mul(ec_size_mul(p->taps, p->padded_depth), p->weight_size);
+  return ec_size_mul(ec_size_mul(p->taps, p->padded_depth), p->operand_size);
 }
 
 static ec_status create_ones(ec_node *node, ec_product *p) {
@@ -50,7 +44,7 @@ ec_status ec_product_create(ec_node *node, ec_product *p) {
   EC_ALLOCATED(p->packed = ec_node_alloc(node, p->groups, p->group_bytes));
   EC_ALLOCATED(p->bias = ec_node_alloc(node, p->groups * p->channels + EC_CHANNEL_PAD, 4));
   p->epilogue.bias = p->bias;
-  bool may_exceed = p->weight_size == 1 && p->weight_zero != middle(p);
+  bool may_exceed = p->operand_size == 1 && p->weight_zero != middle(p);
   return may_exceed ? create_ones(node, p) : EDGECONV_OK;
 }
 
@@ -116,22 +110,22 @@ static int32_t pack_tap(const ec_product *p, const uint8_t *in, size_t stride, u
     size_t length = EC_MIN(RUN, p->depth - k), padded = EC_MIN(RUN, p->padded_depth - k);
     sum += read_run(p, in + k * stride, stride, length, wide);
     for (size_t i = length; i < padded; i++) wide[i] = 0;
-    if (p->weight_size == 1) {
+    if (p->operand_size == 1) {
       for (size_t i = 0; i < padded; i++) narrow[i] = (int8_t)wide[i];
     }
-    scatter(p->weight_size == 1 ? (void *)narrow : wide, padded * p->weight_size,
-            p->kernel->depth_step * p->weight_size, out + k * p->weight_size * width, width);
+    scatter(p->operand_size == 1 ? (void *)narrow : wide, padded * p->operand_size,
+            p->kernel->depth_step * p->operand_size, out + k * p->operand_size * width, width);
   }
   return sum;
 }
 
 static void pack_block_i8(ec_product *p, const source *s, size_t first, size_t count, size_t width,
                           uint8_t *out) {
-  for (size_t n = first; n < first + count; n++, out += p->kernel->depth_step * p->weight_size) {
+  for (size_t n = first; n < first + count; n++, out += p->kernel->depth_step * p->operand_size) {
     int32_t sum = (int32_t)(p->taps * p->depth) * p->excess;
     for (size_t t = 0; t < p->taps; t++) {
       sum += pack_tap(p, s->data + n * s->channel_stride + t * p->depth * s->depth_stride,
-                      s->depth_stride, out + t * p->padded_depth * p->weight_size * width, width);
+                      s->depth_stride, out + t * p->padded_depth * p->operand_size * width, width);
     }
     ((int32_t *)p->bias)[n] -= p->operand_zero * sum;
   }

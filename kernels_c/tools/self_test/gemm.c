@@ -16,7 +16,7 @@ typedef struct {
 
 static size_t operand_bytes(ec_operand type) {
   if (type == EC_OPERAND_F32) return 4;
-  return type == EC_OPERAND_I16 || type == EC_OPERAND_I16_I8 ? 2 : 1;
+  return type == EC_OPERAND_I16 ? 2 : 1;
 }
 
 static ec_operand weight_type(const ec_gemm_kernel *k) {
