@@ -1,0 +1,1 @@
+"""Operators that .tflite lacks, built from those it has, for every frontend."""

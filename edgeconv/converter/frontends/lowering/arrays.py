@@ -1,0 +1,193 @@
+"""numpy's array functions, on values whose sizes may be unknown until run time."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from edgeconv.converter.frontends.lowering.value import (
+    Operand,
+    Value,
+    as_value,
+    builder,
+    constant,
+    emit,
+    vector,
+    where,
+)
+from edgeconv.errors import InputError
+from edgeconv.graph import Dim, is_static, product
+
+#: One end of a slice: open, a size, or an int32 scalar.
+Bound: TypeAlias = Dim | Value | None
+
+
+def axis_of(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise InputError(f"axis {axis} is out of range for rank {rank}")
+    return axis % rank
+
+
+def static(dim: Dim, what: str) -> int:
+    return builder().static(dim, what)
+
+
+def reshape(x: Value, shape: Sequence[Dim]) -> Value:
+    if tuple(shape) == x.shape:
+        return x
+    return Value(builder().reshape(x.tensor, list(shape)))
+
+
+def flatten(x: Value) -> Value:
+    return reshape(x, [product(x.shape)])
+
+
+def expand_dims(x: Value, axis: int) -> Value:
+    return Value(builder().expand_dims(x.tensor, axis_of(axis, x.rank + 1)))
+
+
+def squeeze(x: Value, axes: Iterable[int]) -> Value:
+    axes = sorted(axis_of(axis, x.rank) for axis in axes)
+    return Value(builder().squeeze(x.tensor, axes)) if axes else x
+
+
+def along(x: Value, axis: int, rank: int) -> Value:
+    """A vector, shaped to broadcast along one axis of a tensor of the given rank."""
+    return reshape(x, [product(x.shape), *[1] * (rank - axis_of(axis, rank) - 1)])
+
+
+def transpose(x: Value, perm: Sequence[int]) -> Value:
+    if list(perm) == list(range(x.rank)):
+        return x
+    return Value(builder().transpose(x.tensor, list(perm)))
+
+
+def move_axis(x: Value, source: int, target: int) -> Value:
+    perm = list(range(x.rank))
+    moved = perm.pop(axis_of(source, x.rank))
+    perm.insert(axis_of(target, x.rank), moved)
+    return transpose(x, perm)
+
+
+def concat(parts: Sequence[Value], axis: int) -> Value:
+    axis = axis_of(axis, parts[0].rank)
+    parts = [part for part in parts if part.shape[axis] != 0] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    return Value(builder().concat([part.tensor for part in parts], axis))
+
+
+def stack(parts: Sequence[Value], axis: int) -> Value:
+    return concat([expand_dims(part, axis) for part in parts], axis)
+
+
+def strided(x: Value, ranges: Mapping[int, tuple[Bound, Bound, int]]) -> Value:
+    """Python's `x[start:stop:step]` on each of the given axes."""
+    whole = (None, None, 1)
+    starts, stops, steps = zip(*(ranges.get(axis, whole) for axis in range(x.rank)), strict=True)
+
+    def mask(bounds: Sequence[Bound]) -> int:
+        return sum(1 << axis for axis, bound in enumerate(bounds) if bound is None)
+
+    begin, end = ([0 if bound is None else bound for bound in side] for side in (starts, stops))
+    masks = {"begin_mask": mask(starts), "end_mask": mask(stops)}
+    return emit("STRIDED_SLICE", x, vector(begin), vector(end), list(steps), **masks)
+
+
+def narrow(x: Value, axis: int, start: Dim, stop: Dim) -> Value:
+    """`x[start:stop]` along an axis, for bounds that lie within it."""
+    axis = axis_of(axis, x.rank)
+    if start == 0 and stop == x.shape[axis]:
+        return x
+    return Value(builder().slice(x.tensor, axis, start, stop))
+
+
+def split(x: Value, sizes: Sequence[Dim], axis: int) -> list[Value]:
+    axis = axis_of(axis, x.rank)
+    if len(sizes) > 1 and is_static(sizes) and 0 not in sizes:
+        return [Value(t) for t in builder().op_multi("SPLIT_V", x.tensor, list(sizes), axis)]
+    starts = [sum(sizes[:index]) for index in range(len(sizes))]
+    return [narrow(x, axis, start, start + size) for start, size in zip(starts, sizes, strict=True)]
+
+
+def chunks(x: Value, count: int, axis: int) -> list[Value]:
+    return split(x, [x.shape[axis] // count] * count, axis)
+
+
+def reverse(x: Value, axis: int) -> Value:
+    return emit("REVERSE_V2", x, [axis_of(axis, x.rank)])
+
+
+def gather(x: Value, indices: Operand, axis: int = 0) -> Value:
+    if not isinstance(indices, Value):
+        indices = as_value(indices, np.int32)
+    return emit("GATHER", x, indices, axis=axis_of(axis, x.rank))
+
+
+def wrap_negative(indices: Value, size: Operand) -> Value:
+    """Indices that may count from the end, as ones that count from the start."""
+    if indices.data is not None and not (indices.data < 0).any():
+        return indices
+    return where(indices < 0, indices + size, indices)
+
+
+def full(shape: Sequence[Dim], fill: Operand, dtype: npt.DTypeLike) -> Value:
+    return emit("FILL", vector(shape), as_value(fill, dtype))
+
+
+def broadcast_to(x: Value, shape: Sequence[Dim]) -> Value:
+    if tuple(shape) == x.shape:
+        return x
+    return emit("BROADCAST_TO", x, vector(shape))
+
+
+def arange(count: Dim, dtype: npt.DTypeLike = np.int32) -> Value:
+    if isinstance(count, int) and count < 1 << 20:
+        return constant(np.arange(count), dtype)
+    return emit("RANGE", 0, as_value(count, np.int32), 1, shape=(count,)).cast(dtype)
+
+
+def pad(x: Value, pads: Sequence[tuple[Dim, Dim]], fill: Operand = 0) -> Value:
+    """Add `fill` before and after each axis. A negative amount crops."""
+    x, pads = crop(x, pads)
+    if all(pair == (0, 0) for pair in pads):
+        return x
+    fill = reshape(as_value(fill, x.dtype), [])
+    if fill.data is not None and fill.data == 0 and x.tensor.quantization is None:
+        return emit("PAD", x, pad_table(pads))
+    return emit("PADV2", x, pad_table(pads), fill)
+
+
+def crop(x: Value, pads: Sequence[tuple[Dim, Dim]]) -> tuple[Value, list[tuple[Dim, Dim]]]:
+    """Apply the negative amounts among `pads`, and return what is left to add."""
+
+    def cut(amount: Dim) -> int:
+        return -amount if isinstance(amount, int) and amount < 0 else 0
+
+    for axis, (before, after) in enumerate(pads):
+        x = narrow(x, axis, cut(before), x.shape[axis] - cut(after))
+    return x, [(before + cut(before), after + cut(after)) for before, after in pads]
+
+
+def pad_table(pads: Sequence[tuple[Dim, Dim]]) -> Value:
+    return reshape(vector([amount for pair in pads for amount in pair]), [len(pads), 2])
+
+
+def reduce(op: str, x: Value, axes: Iterable[int], *, keep: bool = False) -> Value:
+    axes = sorted({axis_of(axis, x.rank) for axis in axes})
+    return emit(op, x, axes, keep_dims=keep) if axes else x
+
+
+def matmul(a: Value, b: Value) -> Value:
+    """numpy's matmul, for any rank and for integers too."""
+    if a.rank == 1:
+        return squeeze(matmul(expand_dims(a, 0), b), [-2 if b.rank > 1 else -1])
+    if b.rank == 1:
+        return squeeze(matmul(a, expand_dims(b, 1)), [-1])
+    if not a.is_float or 0 in a.shape or 0 in b.shape:
+        products = expand_dims(a, -1) * expand_dims(b, -3)
+        if 0 in products.shape:
+            return full([*products.shape[:-2], products.shape[-1]], 0, a.dtype)
+        return reduce("SUM", products, [-2])
+    return emit("BATCH_MATMUL", a, b)

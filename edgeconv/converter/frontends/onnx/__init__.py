@@ -1,0 +1,5 @@
+"""The ONNX frontend."""
+
+from edgeconv.converter.frontends.onnx.source import load
+
+__all__ = ["load"]

@@ -1,0 +1,173 @@
+"""Reads an ONNX model and cuts it down to the part that the user asked for."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError
+from onnx import GraphProto, ModelProto, ValueInfoProto, external_data_helper
+
+from edgeconv.converter.frontends.onnx import structure
+from edgeconv.converter.source import SourceOptions
+from edgeconv.errors import InputError, UnsupportedError
+
+OLDEST_OPSET = 7
+_ONNX_ERRORS = (onnx.checker.ValidationError, ValueError, RuntimeError, OSError)
+
+
+def read(source: str | os.PathLike[str] | bytes | ModelProto, options: SourceOptions) -> ModelProto:
+    """A model of our own with only the nodes that are needed, in order, and all supported."""
+    model = _parse(source)
+    _check_opset(model)
+    if model.functions:
+        try:
+            model = onnx.inliner.inline_local_functions(model)
+        except _ONNX_ERRORS as error:
+            raise InputError(f"the model's functions cannot be expanded: {error}") from error
+    _cut(model, options)
+    structure.check_supported(model.graph.node, structure.opsets(model.opset_import))
+    _load_external_data(model, source)
+    _pin(model.graph, options.input_shapes)
+    return model
+
+
+def _parse(source: str | os.PathLike[str] | bytes | ModelProto) -> ModelProto:
+    model = ModelProto()
+    label = os.fspath(source) if isinstance(source, str | os.PathLike) else "the source"
+    try:
+        if isinstance(source, ModelProto):
+            model.CopyFrom(source)
+        else:
+            model.ParseFromString(
+                source if isinstance(source, bytes) else Path(source).read_bytes()
+            )
+    except OSError as error:
+        raise InputError(f"cannot read {label}: {error.strerror}") from error
+    except DecodeError as error:
+        raise InputError(f"{label} is not an ONNX model, or is truncated") from error
+    if not model.graph.output or not model.opset_import:
+        raise InputError(f"{label} is not an ONNX model, or is truncated")
+    return model
+
+
+def _check_opset(model: ModelProto) -> None:
+    newest = onnx.defs.onnx_opset_version()
+    opset = structure.opsets(model.opset_import).get("", newest)
+    if not OLDEST_OPSET <= opset <= newest and not _means_the_same(model, opset):
+        raise UnsupportedError(
+            f"the model uses opset {opset}; opsets {OLDEST_OPSET} to {newest} are supported"
+        )
+
+
+def _means_the_same(model: ModelProto, opset: int) -> bool:
+    """Whether an old model uses only operators that had not changed by the oldest opset."""
+    return 0 < opset < OLDEST_OPSET and all(
+        onnx.defs.has(node.op_type, OLDEST_OPSET)
+        and onnx.defs.get_schema(node.op_type, OLDEST_OPSET).since_version <= opset
+        for node in model.graph.node
+    )
+
+
+def _load_external_data(model: ModelProto, source: object) -> None:
+    tensors = external_data_helper._get_all_tensors(model)
+    for tensor in filter(external_data_helper.uses_external_data, tensors):
+        if not isinstance(source, str | os.PathLike):
+            raise InputError(f"tensor {tensor.name!r} is in another file: pass the model's path")
+        try:  # onnx refuses locations outside the folder, links, and ranges past a file's end.
+            folder = os.fspath(Path(source).absolute().parent)
+            external_data_helper.load_external_data_for_tensor(tensor, folder)
+        except _ONNX_ERRORS as error:
+            raise InputError(
+                f"cannot load the external data of {tensor.name!r}: {error}"
+            ) from error
+        tensor.data_location = onnx.TensorProto.DEFAULT
+        del tensor.external_data[:]
+
+
+def _cut(model: ModelProto, options: SourceOptions) -> None:
+    graph = model.graph
+    stored = structure.stored_names(graph)
+    # Old exporters list every weight among the inputs.
+    own_inputs = [info for info in graph.input if info.name not in stored]
+    inputs = _describe(model, options.inputs, "--inputs") if options.inputs else own_inputs
+    outputs = _describe(model, options.outputs, "--outputs") if options.outputs else [*graph.output]
+    given = {info.name for info in inputs}
+    wanted = [info.name for info in outputs]
+    nodes = structure.schedule(graph.node, wanted, stored | given | {i.name for i in own_inputs})
+    used = {name for node in nodes for name in structure.reads(node)} | set(wanted)
+    if lacking := [info.name for info in own_inputs if info.name in used - given]:
+        raise InputError(f"the outputs also depend on {_quoted(lacking)}: add to --inputs")
+    if options.outputs and not options.inputs:
+        inputs = [info for info in inputs if info.name in used]
+    if options.inputs:
+        _rename_cut_outputs(nodes, given)
+    for index in reversed(range(len(graph.initializer))):
+        if graph.initializer[index].name not in used or graph.initializer[index].name in given:
+            del graph.initializer[index]
+    for field, items in ((graph.input, inputs), (graph.output, outputs), (graph.node, nodes)):
+        if len(field) != len(items) or any(a is not b for a, b in zip(field, items, strict=True)):
+            count = len(field)
+            field.extend(items)
+            del field[:count]
+    # Shapes are worked out afresh, so stale annotations can mislead neither us nor the oracle.
+    del graph.value_info[:]
+    model.ir_version = max(model.ir_version, 4)  # From 4 on, weights need not be inputs.
+
+
+def _rename_cut_outputs(nodes: Sequence[onnx.NodeProto], inputs: set[str]) -> None:
+    """A node that is kept for one output must not also write another that became an input."""
+    for node in nodes:
+        for index, name in enumerate(node.output):
+            if name in inputs:
+                node.output[index] = f"{name} (replaced by an input)"
+
+
+def _describe(model: ModelProto, names: Sequence[str], flag: str) -> list[ValueInfoProto]:
+    graph = model.graph
+    known = {info.name: info for info in (*graph.input, *graph.output)}
+    inner = {name for node in graph.node for name in node.output if name}
+    if missing := [name for name in names if name not in known and name not in inner]:
+        raise InputError(f"{flag}: the model has no tensor named {_quoted(missing)}")
+    if len(set(names)) < len(names):
+        raise InputError(f"{flag} names a tensor twice")
+    if not set(names) <= set(known):
+        try:
+            inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
+        except (*_ONNX_ERRORS, onnx.shape_inference.InferenceError):
+            inferred = graph
+        known = {info.name: info for info in inferred.value_info} | known
+    return [known.get(name, ValueInfoProto(name=name)) for name in names]
+
+
+def _pin(graph: GraphProto, shapes: Mapping[str, Sequence[int]]) -> None:
+    inputs = {info.name: info.type.tensor_type for info in graph.input}
+    for name, shape in shapes.items():
+        if name not in inputs:
+            raise InputError(
+                f"--input-shape: no input is named {name!r}, only {_quoted([*inputs])}"
+            )
+        declared = inputs[name].shape.dim
+        if inputs[name].HasField("shape") and not _fits(shape, declared):
+            sizes = ",".join(str(d.dim_value) if d.dim_value > 0 else "?" for d in declared)
+            raise InputError(
+                f"--input-shape: {','.join(map(str, shape))} does not fit input {name!r}, "
+                f"whose shape is {sizes}"
+            )
+        inputs[name].shape.SetInParent()
+        for axis, size in enumerate(shape):
+            dim = declared[axis] if axis < len(declared) else declared.add()
+            if size >= 0:
+                dim.dim_value = size
+
+
+def _fits(shape: Sequence[int], declared: Sequence[onnx.TensorShapeProto.Dimension]) -> bool:
+    return len(shape) == len(declared) and all(
+        dim.dim_value <= 0 or dim.dim_value == size
+        for size, dim in zip(shape, declared, strict=True)
+    )
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names))

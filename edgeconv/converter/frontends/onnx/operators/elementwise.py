@@ -1,0 +1,215 @@
+"""Arithmetic, comparisons, logic and casts."""
+
+import functools
+
+import numpy as np
+
+from edgeconv.converter.frontends.lowering import arrays, erf
+from edgeconv.converter.frontends.lowering.value import (
+    Value,
+    binary,
+    emit,
+    equal,
+    maximum,
+    minimum,
+    where,
+)
+from edgeconv.converter.frontends.onnx.registry import operator
+from edgeconv.converter.frontends.onnx.tensors import working_type
+from edgeconv.errors import InputError
+
+_UNARY = {
+    "Ceil": "CEIL",
+    "Cos": "COS",
+    "Exp": "EXP",
+    "Floor": "FLOOR",
+    "Log": "LOG",
+    "Neg": "NEG",
+    "Not": "LOGICAL_NOT",
+    "Round": "ROUND",
+    "Sin": "SIN",
+    "Sqrt": "SQRT",
+    "Tanh": "TANH",
+    "Sigmoid": "LOGISTIC",
+    "HardSwish": "HARD_SWISH",
+}
+_BINARY = {
+    "Add": "ADD",
+    "Sub": "SUB",
+    "Div": "DIV",
+    "And": "LOGICAL_AND",
+    "Or": "LOGICAL_OR",
+    "Xor": "NOT_EQUAL",
+    "Equal": "EQUAL",
+    "Less": "LESS",
+    "LessOrEqual": "LESS_EQUAL",
+    "Greater": "GREATER",
+    "GreaterOrEqual": "GREATER_EQUAL",
+}
+_VARIADIC = {"Sum": "ADD", "Max": "MAXIMUM", "Min": "MINIMUM"}
+
+
+def _unary(op: str, x: Value, /) -> Value:
+    return emit(op, x)
+
+
+def _binary(op: str, a: Value, b: Value, /) -> Value:
+    if a.dtype != b.dtype:
+        raise InputError(f"the operands have different types, {a.dtype} and {b.dtype}")
+    return emit(op, a, b)
+
+
+def _variadic(op: str, /, *operands: Value) -> Value:
+    return functools.reduce(functools.partial(_binary, op), operands)
+
+
+for _function, _table in ((_unary, _UNARY), (_binary, _BINARY), (_variadic, _VARIADIC)):
+    for _name, _op in _table.items():
+        operator(_name)(functools.partial(_function, _op))
+
+
+@operator("Mul")
+def mul(a: Value, b: Value) -> Value:
+    return erf.multiply(a, b) if a.is_float and b.is_float else _binary("MUL", a, b)
+
+
+@operator("Mean")
+def mean(*operands: Value) -> Value:
+    return _variadic("ADD", *operands) / len(operands)
+
+
+@operator("Abs")
+def absolute(x: Value) -> Value:
+    return abs(x)
+
+
+@operator("Sign")
+def sign(x: Value) -> Value:
+    return emit("SIGN", x)
+
+
+@operator("Reciprocal")
+def reciprocal(x: Value) -> Value:
+    return 1 / x
+
+
+@operator("Pow")
+def power(x: Value, y: Value) -> Value:
+    dtype = np.dtype(np.float32) if y.is_float else x.dtype
+    return emit("POW", x.cast(dtype), y.cast(dtype)).cast(x.dtype)
+
+
+@operator("Mod")
+def mod(a: Value, b: Value, *, fmod: int = 0) -> Value:
+    if not fmod or a.dtype.kind == "u":
+        return a % b
+    wide = a.dtype if a.dtype.itemsize >= 4 else np.dtype(np.int32)
+    remainder = abs(a.cast(wide)) % abs(b.cast(wide))
+    return where(a < 0, -remainder, remainder).cast(a.dtype)
+
+
+@operator("Clip")
+def clamp(x: Value, min: Value | float | None = None, max: Value | float | None = None) -> Value:
+    x = x if min is None else maximum(x, min)
+    return x if max is None else minimum(x, max)
+
+
+@operator("Where")
+def select(condition: Value, a: Value, b: Value) -> Value:
+    return where(condition, a, b)
+
+
+@operator("IsNaN")
+def is_nan(x: Value) -> Value:
+    return binary("NOT_EQUAL", x, x)
+
+
+@operator("IsInf")
+def is_inf(x: Value, *, detect_negative: int = 1, detect_positive: int = 1) -> Value:
+    if detect_negative and detect_positive:
+        return equal(abs(x), np.inf)
+    if detect_negative or detect_positive:
+        return equal(x, np.inf if detect_positive else -np.inf)
+    return arrays.full(x.shape, False, np.bool_)
+
+
+@operator("Cast", quantized=True)
+def cast(x: Value, *, to: int, saturate: int = 1, round_mode: str = "up") -> Value:
+    """`saturate` and `round_mode` concern only the 8-bit floats, which are refused."""
+    return x.cast(working_type(to))
+
+
+@operator("CastLike")
+def cast_like(x: Value, like: Value, *, saturate: int = 1, round_mode: str = "up") -> Value:
+    return x.cast(like.dtype)
+
+
+@operator("Erf")
+def error_function(x: Value) -> Value:
+    return erf.erf(x.cast(np.float32)).cast(x.dtype)
+
+
+@operator("Log1p")
+def log1p(x: Value) -> Value:
+    # Kahan's correction for the rounding of 1 + x.
+    u = x + 1
+    return where(equal(u, 1) | equal(u, np.inf), x, emit("LOG", u) * (x / (u - 1)))
+
+
+@operator("Expm1")
+def expm1(x: Value) -> Value:
+    # The series covers the range where exp(x) - 1 would cancel.
+    series = x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x / 120))))
+    return where(abs(x) < 0.1, series, emit("EXP", x) - 1)
+
+
+@operator("Tan")
+def tan(x: Value) -> Value:
+    return emit("SIN", x) / emit("COS", x)
+
+
+@operator("Asin")
+def asin(x: Value) -> Value:
+    return emit("ATAN2", x, emit("SQRT", (1 - x) * (1 + x)))
+
+
+@operator("Acos")
+def acos(x: Value) -> Value:
+    return emit("ATAN2", emit("SQRT", (1 - x) * (1 + x)), x)
+
+
+@operator("Atan")
+def atan(x: Value) -> Value:
+    return emit("ATAN2", x, arrays.full(x.shape, 1, x.dtype))
+
+
+@operator("Sinh")
+def sinh(x: Value) -> Value:
+    return (expm1(x) - expm1(-x)) * 0.5
+
+
+@operator("Cosh")
+def cosh(x: Value) -> Value:
+    return (emit("EXP", x) + emit("EXP", -x)) * 0.5
+
+
+@operator("Asinh")
+def asinh(x: Value) -> Value:
+    size = abs(x)
+    inverse = 1 / size  # Squaring this cannot overflow where squaring x would.
+    return sign(x) * log1p(size + size / (inverse + emit("SQRT", 1 + inverse * inverse)))
+
+
+@operator("Acosh")
+def acosh(x: Value) -> Value:
+    return log1p(x - 1 + emit("SQRT", x - 1) * emit("SQRT", x + 1))
+
+
+@operator("Atanh")
+def atanh(x: Value) -> Value:
+    return (log1p(x) - log1p(-x)) * 0.5
+
+
+@operator("Affine")
+def affine(x: Value, *, alpha: float = 1.0, beta: float = 0.0) -> Value:
+    return x * alpha + beta

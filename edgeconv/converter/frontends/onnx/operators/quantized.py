@@ -1,0 +1,286 @@
+"""Quantized operators, as float operators between DEQUANTIZE and QUANTIZE.
+
+The scales stay on the integer tensors, from which a later pass makes integer operators.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from edgeconv.converter.frontends.lowering import arrays
+from edgeconv.converter.frontends.lowering.value import (
+    Value,
+    builder,
+    clip,
+    constant,
+    emit,
+    equal,
+    maximum,
+    minimum,
+    where,
+)
+from edgeconv.converter.frontends.onnx.operators import activations, convolution, linear, pooling
+from edgeconv.converter.frontends.onnx.registry import operator
+from edgeconv.converter.frontends.onnx.tensors import working_type
+from edgeconv.errors import InputError
+from edgeconv.graph import DType, Quantization, product
+
+_BYTES = (np.dtype(np.int8), np.dtype(np.uint8))
+
+
+def _parameters(dtype: DType, scale: Value, zero: Value | None, axis: int) -> Quantization | None:
+    """The scale and zero point as a .tflite tensor holds them, if it can."""
+    zeros = np.zeros(1) if zero is None else zero.data
+    if scale.data is None or zeros is None or max(scale.rank, zeros.ndim) > 1:
+        return None
+    usable = dtype in _BYTES or (dtype == np.int16 and not zeros.any() and scale.data.size == 1)
+    if not usable or not (np.isfinite(scale.data) & (scale.data > 0)).all():
+        return None
+    scales, zeros = np.broadcast_arrays(scale.data.reshape(-1), zeros.reshape(-1))
+    return Quantization(scales, zeros, axis if scales.size > 1 else 0)
+
+
+def _spread(parameter: Value, x: Value, axis: int, block_size: int) -> Value:
+    """A scale or zero point as floats that broadcast against `x`."""
+    parameter = parameter.cast(np.float32)
+    if block_size:
+        return arrays.gather(parameter, arrays.arange(x.shape[axis]) // block_size, axis)
+    if product(parameter.shape) == 1:
+        return arrays.reshape(parameter, [])
+    return arrays.along(parameter, axis, x.rank) if parameter.rank == 1 else parameter
+
+
+@operator("QuantizeLinear", "com.microsoft.QuantizeLinear")
+def quantize(
+    x: Value,
+    scale: Value,
+    zero: Value | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    saturate: int = 1,
+    precision: int = 0,
+) -> Value:
+    dtype = (
+        zero.dtype if zero else working_type(output_dtype) if output_dtype else np.dtype(np.uint8)
+    )
+    x = x.cast(np.float32)
+    parameters = _parameters(dtype, scale, zero, 0)
+    # QUANTIZE rounds ties away from zero, not to even, so weights take the exact way below.
+    if parameters and not parameters.per_axis and x.data is None:
+        return emit("QUANTIZE", x, dtype=dtype, quantization=parameters)
+    steps = emit("ROUND", x / _spread(scale, x, axis, block_size))
+    if zero is not None:
+        steps = steps + _spread(zero, x, axis, block_size)
+    return clip(steps, np.iinfo(dtype).min, np.iinfo(dtype).max).cast(dtype)
+
+
+@operator("DequantizeLinear", "com.microsoft.DequantizeLinear", quantized=True)
+def dequantize(
+    x: Value,
+    scale: Value,
+    zero: Value | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Value:
+    parameters = None if block_size else _parameters(x.dtype, scale, zero, axis % max(x.rank, 1))
+    if parameters and parameters.per_axis and x.shape[axis] != parameters.scale.size:
+        raise InputError(f"{parameters.scale.size} scales do not fit an axis of {x.shape[axis]}")
+    if parameters and (scaled := _with_parameters(x, parameters)):
+        return emit("DEQUANTIZE", scaled)
+    steps = x.cast(np.float32)
+    if zero is not None:
+        steps = steps - _spread(zero, x, axis, block_size)
+    return steps * _spread(scale, x, axis, block_size)
+
+
+def _with_parameters(x: Value, parameters: Quantization) -> Value | None:
+    tensor = x.tensor
+    if tensor.data is not None:
+        return Value(builder().constant(tensor.data, None, tensor.name, parameters))
+    is_fresh_input = tensor.origin and tensor in builder().graph.inputs and not tensor.consumers
+    if is_fresh_input and tensor.quantization is None and not parameters.per_axis:
+        tensor.quantization = parameters
+    return x if tensor.quantization == parameters else None
+
+
+@operator("DynamicQuantizeLinear")
+def dynamic_quantize(x: Value) -> tuple[Value, Value, Value]:
+    low = minimum(arrays.reduce("REDUCE_MIN", x, range(x.rank)), 0)
+    high = maximum(arrays.reduce("REDUCE_MAX", x, range(x.rank)), 0)
+    scale = where(equal(high, low), 1, (high - low) / 255)
+    zero = clip(emit("ROUND", -low / scale), 0, 255).cast(np.uint8)
+    return quantize(x, scale, zero), scale, zero
+
+
+def _steps(x: Value, zero: Value | None, axis: int) -> Value:
+    """Integers less their zero point, as floats. Sums of their products are exact below 2**24."""
+    return dequantize(x, constant(1, np.float32), zero, axis=axis)
+
+
+@operator("MatMulInteger", quantized=True)
+def integer_matmul(
+    a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
+) -> Value:
+    return arrays.matmul(_steps(a, a_zero, -2), _steps(b, b_zero, -1)).cast(np.int32)
+
+
+@operator("ConvInteger", quantized=True, attributes_of=convolution.conv)
+def integer_conv(
+    x: Value, w: Value, x_zero: Value | None = None, w_zero: Value | None = None, **attributes: Any
+) -> Value:
+    return convolution.conv(_steps(x, x_zero, 1), _steps(w, w_zero, 0), **attributes).cast(np.int32)
+
+
+@operator("QLinearConv", quantized=True, attributes_of=convolution.conv)
+def quantized_conv(
+    x: Value,
+    x_scale: Value,
+    x_zero: Value,
+    w: Value,
+    w_scale: Value,
+    w_zero: Value,
+    y_scale: Value,
+    y_zero: Value,
+    bias: Value | None = None,
+    **attributes: Any,
+) -> Value:
+    real_bias = bias and bias.cast(np.float32) * (x_scale * w_scale)
+    operands = dequantize(x, x_scale, x_zero), dequantize(w, w_scale, w_zero, axis=0), real_bias
+    return quantize(convolution.conv(*operands, **attributes), y_scale, y_zero)
+
+
+@operator("QLinearMatMul", quantized=True)
+def quantized_matmul(
+    a: Value,
+    a_scale: Value,
+    a_zero: Value,
+    b: Value,
+    b_scale: Value,
+    b_zero: Value,
+    y_scale: Value,
+    y_zero: Value,
+) -> Value:
+    y = arrays.matmul(
+        dequantize(a, a_scale, a_zero, axis=-2), dequantize(b, b_scale, b_zero, axis=-1)
+    )
+    return quantize(y, y_scale, y_zero, axis=-2)
+
+
+# ONNX Runtime's quantizer writes the operators below, from its own domain.
+
+
+def _requantize(y: Value, scale: Value, zero: Value | None, like: Value) -> Value:
+    return quantize(y, scale, zero or constant(0, like.dtype))
+
+
+@operator("com.microsoft.QGemm", quantized=True)
+def quantized_gemm(
+    a: Value,
+    a_scale: Value,
+    a_zero: Value,
+    b: Value,
+    b_scale: Value,
+    b_zero: Value,
+    c: Value | None = None,
+    y_scale: Value | None = None,
+    y_zero: Value | None = None,
+    *,
+    alpha: float = 1.0,
+    trans_a: int = 0,
+    trans_b: int = 0,
+) -> Value:
+    left, right = dequantize(a, a_scale, a_zero), dequantize(b, b_scale, b_zero, axis=1 - trans_b)
+    bias = c and c.cast(np.float32) * (a_scale * b_scale * alpha)
+    y = linear.gemm(left, right, bias, alpha=alpha, trans_a=trans_a, trans_b=trans_b)
+    return y if y_scale is None else _requantize(y, y_scale, y_zero, a)
+
+
+def _quantized_binary(
+    op: str,
+    a: Value,
+    a_scale: Value,
+    a_zero: Value | None,
+    b: Value,
+    b_scale: Value,
+    b_zero: Value | None,
+    y_scale: Value,
+    y_zero: Value | None = None,
+    /,
+) -> Value:
+    y = emit(op, dequantize(a, a_scale, a_zero), dequantize(b, b_scale, b_zero))
+    return _requantize(y, y_scale, y_zero, a)
+
+
+def _quantized_unary(
+    function: Callable[..., Value],
+    x: Value,
+    x_scale: Value,
+    x_zero: Value | None,
+    y_scale: Value,
+    y_zero: Value | None = None,
+    /,
+    *,
+    channels_last: int = 0,
+    **attributes: Any,
+) -> Value:
+    real = dequantize(x, x_scale, x_zero)
+    y = function(arrays.move_axis(real, -1, 1) if channels_last else real, **attributes)
+    return _requantize(arrays.move_axis(y, 1, -1) if channels_last else y, y_scale, y_zero, x)
+
+
+for _name, _op in {"Add": "ADD", "Mul": "MUL"}.items():
+    operator(f"com.microsoft.QLinear{_name}", quantized=True)(
+        functools.partial(_quantized_binary, _op)
+    )
+
+_UNARY: dict[str, Callable[..., Value]] = {
+    "Sigmoid": lambda x: emit("LOGISTIC", x),
+    "LeakyRelu": activations.leaky_relu,
+    "Softmax": activations.softmax,
+    "AveragePool": pooling.average_pool,
+    "GlobalAveragePool": pooling.global_average_pool,
+}
+for _name, _function in _UNARY.items():
+    operator(f"com.microsoft.QLinear{_name}", quantized=True, attributes_of=_function)(
+        functools.partial(_quantized_unary, _function)
+    )
+
+
+@operator("com.microsoft.QLinearConcat", quantized=True)
+def quantized_concat(y_scale: Value, y_zero: Value, *triples: Value, axis: int) -> Value:
+    parts = [dequantize(*triples[start : start + 3]) for start in range(0, len(triples), 3)]
+    return quantize(arrays.concat(parts, axis), y_scale, y_zero)
+
+
+@operator("com.microsoft.QLinearWhere", quantized=True)
+def quantized_where(condition: Value, *operands: Value) -> Value:
+    y = where(condition, dequantize(*operands[:3]), dequantize(*operands[3:6]))
+    return quantize(y, *operands[6:])
+
+
+@operator("com.microsoft.MatMulIntegerToFloat", quantized=True)
+def integer_matmul_to_float(
+    a: Value,
+    b: Value,
+    a_scale: Value,
+    b_scale: Value,
+    a_zero: Value | None = None,
+    b_zero: Value | None = None,
+    bias: Value | None = None,
+) -> Value:
+    y = arrays.matmul(_steps(a, a_zero, -2), _steps(b, b_zero, -1)) * (a_scale * b_scale)
+    return y if bias is None else y + bias
+
+
+@operator("com.microsoft.DynamicQuantizeMatMul")
+def dynamic_quantize_matmul(
+    a: Value, b: Value, b_scale: Value, b_zero: Value | None = None, bias: Value | None = None
+) -> Value:
+    steps, scale, zero = dynamic_quantize(a)
+    return integer_matmul_to_float(steps, b, scale, b_scale, zero, b_zero, bias)

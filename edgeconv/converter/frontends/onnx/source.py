@@ -1,0 +1,96 @@
+"""An ONNX model as the pipeline sees it."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import ModelProto, ValueInfoProto
+
+from edgeconv.converter.builder import Builder
+from edgeconv.converter.frontends.lowering.value import Value, building
+from edgeconv.converter.frontends.onnx import loading, structure
+from edgeconv.converter.frontends.onnx.tensors import interface_type
+from edgeconv.converter.frontends.onnx.translate import translate_main
+from edgeconv.converter.source import Source, SourceOptions
+from edgeconv.errors import InputError, UnsupportedError
+from edgeconv.graph import Array, Dim, Model, Tensor, symbol
+from edgeconv.oracles import onnxruntime
+
+#: Exporters give these names to dimensions that have nothing to do with each other.
+_PLACEHOLDERS = {"", "?", "-1", "none", "unk", "unknown", "dynamic"}
+
+
+def load(source: str | os.PathLike[str] | bytes | ModelProto, options: SourceOptions) -> Source:
+    if options.signatures:
+        raise InputError("an ONNX model has no signatures to choose from")
+    return _OnnxSource(loading.read(source, options))
+
+
+@dataclass
+class _OnnxSource:
+    model: ModelProto
+    oracle: str = "onnxruntime"
+    _session: tuple[object, onnxruntime.Session] | None = None
+
+    def translate(self) -> Model:
+        graph = self.model.graph
+        opset = structure.opsets(self.model.opset_import).get("", loading.OLDEST_OPSET)
+        target = Builder()
+        with building(target):
+            inputs = {info.name: _input(target, info) for info in graph.input}
+            results = translate_main(graph, opset, inputs)
+            outputs = {i.name: _output(i, x) for i, x in zip(graph.output, results, strict=True)}
+        return target.finish(outputs)
+
+    def run(
+        self,
+        feeds: Mapping[str, Array],
+        names: Sequence[str],
+        *,
+        optimized: bool = False,
+        signature: str | None = None,
+    ) -> dict[str, Array]:
+        key = (tuple(names), optimized)
+        if self._session is None or self._session[0] != key:
+            self._session = None  # Each session holds a copy of the weights.
+            self._session = key, onnxruntime.Session(self.model, names, optimized)
+        return self._session[1].run(feeds)
+
+
+def _input(target: Builder, info: ValueInfoProto) -> Value:
+    what = f"input {info.name!r}"
+    if not info.type.HasField("tensor_type"):
+        raise UnsupportedError(f"{what} is not a tensor of a known type")
+    dtype = interface_type(info.type.tensor_type.elem_type, what)
+    value = Value(target.input(info.name, dtype, _input_shape(info)))
+    return value.cast(np.float32) if value.is_float else value
+
+
+def _input_shape(info: ValueInfoProto) -> list[Dim]:
+    if not info.type.tensor_type.HasField("shape"):
+        raise UnsupportedError(f"input {info.name!r} has no rank: give it one with --input-shape")
+    dims = info.type.tensor_type.shape.dim
+    labels = [dim.dim_param for dim in dims]
+    shape: list[Dim] = []
+    for axis, (dim, label) in enumerate(zip(dims, labels, strict=True)):
+        if dim.HasField("dim_value") and dim.dim_value >= 0:
+            shape.append(dim.dim_value)
+        elif label.lower() in _PLACEHOLDERS or labels.count(label) > 1:
+            shape.append(symbol(f"{info.name}[{axis}]"))
+        else:
+            shape.append(symbol(label))
+    if math.prod(max(dim, 1) for dim in shape if isinstance(dim, int)) >= 1 << 31:
+        raise InputError(f"input {info.name!r} has the shape {shape}, too large for .tflite")
+    return shape
+
+
+def _output(info: ValueInfoProto, value: object) -> Tensor:
+    what = f"output {info.name!r}"
+    if not isinstance(value, Value) or info.type.HasField("optional_type"):
+        raise UnsupportedError(f"{what} is not a tensor")
+    if (declared := info.type.tensor_type.elem_type) and value.is_float:
+        dtype = interface_type(declared, what)
+        return value.cast(dtype if dtype.kind == "f" else value.dtype).tensor
+    return value.tensor
