@@ -38,8 +38,11 @@ EC_INLINE void multiply_step(ec_operand operand, int rows, int vectors, const ui
   UNROLL for (int v = 0; v < vectors; v++) w[v] = load(weights + v * VECTOR_BYTES);
   UNROLL for (int r = 0; r < rows; r++) {
     ints a = load_splat(in + pixels[r]);
-    UNROLL for (int v = 0; v < vectors; v++) sums[r][v] =
-        multiply_add(operand, sums[r][v], a, w[v]);
+    if (operand == EC_OPERAND_I16 && vectors == 2) {
+      dot_words_twice(sums[r], a, w);
+      continue;
+    }
+    UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = multiply_add(operand, sums[r][v], a, w[v]);
   }
 }
 

@@ -115,6 +115,18 @@ EC_INLINE ints dot_byte_pairs(ints sum, ints a, ints b) {
 }
 #endif
 
+/* Both products before both sums, which AMD's schedulers spread over their pipes better. */
+EC_INLINE void dot_words_twice(ints *sums, ints a, const ints *b) {
+#ifdef EC_EMULATED
+  for (int i = 0; i < 2; i++) sums[i] = dot_words(sums[i], a, b[i]);
+#else
+  ints product;
+  __asm__ volatile("vpmaddwd %4, %3, %2\n vpmaddwd %5, %3, %3\n vpaddd %2, %0, %0\n vpaddd %3, %1, %1"
+                   : "+v"(sums[0]), "+v"(sums[1]), "=&v"(product), "+&v"(a)
+                   : "v"(b[0]), "v"(b[1]));
+#endif
+}
+
 /* Packs and unpacks work within 128 bits. After packing four vectors into one, gather_quarters()
  * brings each one's bytes together; spread_quarters() is its inverse, for before unpacking. */
 EC_INLINE ints gather_quarters(ints v) {
