@@ -1,0 +1,69 @@
+"""Taking lists and other items through loops and branches, which carry only tensors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from edgeconv.converter.frontends.lowering.value import Value
+from edgeconv.converter.frontends.tensorflow.evaluation import read
+from edgeconv.converter.frontends.tensorflow.items import Item, Spectrum, TensorList, check_accepted
+from edgeconv.graph import Shape
+
+
+class _ShapeFoundError(Exception):
+    """A write showed a list's element shape, which the graph built so far did not allow for."""
+
+
+class Carrier:
+    """Turns the items at the border of one loop or conditional into tensors, and back."""
+
+    def __init__(self) -> None:
+        self._element_shapes: dict[int, Shape] = {}
+        #: Positions at which a list has crossed without a tensor, as nothing was written to it.
+        self._blank: set[int] = set()
+        self._samples: list[Item] = []
+
+    def pack(self, items: Sequence[Item]) -> list[Value]:
+        check_accepted(items)
+        self._samples = [read(item) for item in items]
+        return [x for index, item in enumerate(self._samples) for x in self._tensors(index, item)]
+
+    def unpack(self, values: Sequence[Value]) -> list[Item]:
+        remaining = iter(values)
+        items = list(self._samples)
+        for index, item in enumerate(items):
+            if isinstance(item, Value):
+                items[index] = next(remaining)
+            elif isinstance(item, Spectrum):
+                items[index] = Spectrum(next(remaining), next(remaining))
+            elif isinstance(item, TensorList) and index not in self._blank:
+                stack = next(remaining)
+                items[index] = replace(item, length=stack.shape[0], written={}, stack=stack)
+        return items
+
+    def _tensors(self, index: int, item: Item) -> list[Value]:
+        if isinstance(item, Spectrum):
+            return [item.real, item.imaginary]
+        if not isinstance(item, TensorList):
+            return [item] if isinstance(item, Value) else []
+        if item.element_shape is not None:
+            # A size that is unknown here starts as 1, and the first write broadcasts it.
+            shape = tuple(dim if isinstance(dim, int) else 1 for dim in item.element_shape)
+            self._element_shapes.setdefault(index, shape)
+            if index in self._blank:
+                self._blank.remove(index)
+                raise _ShapeFoundError(self)
+        if index not in self._element_shapes:
+            self._blank.add(index)
+            return []
+        return [item.stacked(self._element_shapes[index])]
+
+
+def with_carrier(build: Callable[[Carrier], list[Item]]) -> list[Item]:
+    """Build a loop or conditional, afresh each time that it reveals a list's element shape."""
+    carrier = Carrier()
+    while True:
+        try:
+            return build(carrier)
+        except _ShapeFoundError as found:
+            if found.args[0] is not carrier:
+                raise

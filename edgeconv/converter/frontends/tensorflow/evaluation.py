@@ -1,0 +1,146 @@
+"""Running a function's nodes through their translations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from edgeconv.converter.frontends.lowering.value import Value, builder
+from edgeconv.converter.frontends.tensorflow.dropout import through_noise
+from edgeconv.converter.frontends.tensorflow.items import (
+    Item,
+    Refused,
+    RefusedError,
+    Spectrum,
+    Variable,
+    narrowed,
+)
+from edgeconv.converter.frontends.tensorflow.registry import TRANSLATIONS, Translation
+from edgeconv.converter.frontends.tensorflow.structure.nodes import Function, Node, Ref
+from edgeconv.errors import InputError, UnsupportedError
+from edgeconv.graph import Array
+
+#: What a translation raises when a node's inputs or attributes do not fit its operator.
+_MISFITS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+_RESHAPES = ("Reshape", "Squeeze", "ExpandDims")
+
+
+class Evaluator:
+    def __init__(self, stored: Mapping[str, Array]) -> None:
+        self._stored = stored
+        self._variables: dict[str, Variable] = {}
+
+    def variable(self, name: str) -> Variable:
+        return self._variables.setdefault(name, Variable(name, self._stored.get(name)))
+
+    def check_frozen(self) -> None:
+        for variable in self._variables.values():
+            if variable.is_read and variable.writer:
+                raise UnsupportedError(
+                    f"node {variable.writer!r} changes the variable {variable.name!r} during "
+                    "inference; export the model with its state as inputs and outputs"
+                )
+
+    def call(self, function: Function, arguments: Sequence[Item]) -> list[Item]:
+        """Add a pruned function to the current builder, and return its results."""
+        given = dict(zip(function.parameters, arguments, strict=True))
+        computed: dict[str, list[Item] | Refused] = {}
+
+        def item(ref: Ref | None) -> Item:
+            if ref is None:
+                return None
+            if ref in given:
+                return given[ref]
+            outputs = computed[ref.node]
+            if isinstance(outputs, Refused):
+                return outputs
+            if ref.port >= len(outputs):
+                op = function.nodes[ref.node].op
+                return Refused(error=UnsupportedError(f"{op} gives no output {str(ref)!r}"))
+            return outputs[ref.port]
+
+        for node in function.nodes.values():
+            computed[node.name] = self._evaluate(node, [item(ref) for ref in node.inputs])
+        for writer, ref in function.writes.items():
+            if isinstance(target := item(ref), Variable):
+                target.writer = writer
+        return [item(ref) for ref in function.results]
+
+    def _evaluate(self, node: Node, inputs: list[Item]) -> list[Item] | Refused:
+        if (settled := through_noise(node, inputs)) is not None:
+            return settled if isinstance(settled, Refused) else [settled]
+        if refused := _refusal(node, inputs):
+            return refused
+        try:
+            with builder().scope(node.name):
+                outputs = self._translate(node, TRANSLATIONS[node.op], inputs)
+        except RefusedError as error:
+            return error.refused
+        except _MISFITS as error:
+            return Refused(error=_located(error, node))
+        for port, output in enumerate(outputs):
+            if isinstance(output, Value):
+                builder().name(output.tensor, str(Ref(node.name, port)))
+        return outputs
+
+    def _translate(self, node: Node, translation: Translation, inputs: list[Item]) -> list[Item]:
+        keywords: dict[str, Any] = {}
+        for name, is_optional in translation.attributes.items():
+            found = Context(node, self) if name == "context" else node.attribute(name)
+            if found is not None:
+                keywords[name] = found
+            elif not is_optional:
+                raise InputError(f"it lacks the attribute {name!r}")
+
+        def apply(*operands: Item) -> Any:
+            return translation.function(*operands, **keywords)
+
+        if not translation.raw:
+            inputs = [read(item) for item in inputs]
+        if translation.moves and isinstance(first := inputs[0], Spectrum):
+            parts = (first.real, first.imaginary, first.whole if node.op in _RESHAPES else None)
+            real, imaginary, whole = (part and apply(part, *inputs[1:]) for part in parts)
+            return [Spectrum(real, imaginary, whole)]
+        result = apply(*inputs)
+        return result if isinstance(result, list) else [result]
+
+
+@dataclass(frozen=True)
+class Context:
+    node: Node
+    evaluator: Evaluator
+
+
+def read(item: Item) -> Item:
+    """A variable as a constant; anything else as it is."""
+    if not isinstance(item, Variable):
+        return item
+    if item.value is None:
+        raise InputError(
+            f"the variable {item.name!r} has no value; convert a frozen graph or a SavedModel"
+        )
+    item.is_read = True
+    return Value(builder().constant(narrowed(item.value), name=item.name))
+
+
+def _refusal(node: Node, inputs: Sequence[Item]) -> Refused | None:
+    causes = [item for item in inputs if isinstance(item, Refused)]
+    translation = TRANSLATIONS.get(node.op)
+    if translation is None:
+        causes.append(Refused(frozenset([(node.name, node.op)])))
+    elif translation.raw:
+        return None
+    elif not translation.moves and any(isinstance(item, Spectrum) for item in inputs):
+        causes.append(Refused(frozenset([(node.name, f"{node.op} on complex numbers")])))
+    return Refused.merged(causes) if causes else None
+
+
+def _located(error: Exception, node: Node) -> InputError:
+    subject = f"{node.op} node {node.name!r}"
+    if not isinstance(error, InputError):
+        located = InputError(f"{subject} has inputs or attributes that do not fit it: {error}")
+    elif node.name in str(error):
+        return error
+    else:
+        located = type(error)(f"{subject}: {error}")
+    located.__cause__ = error
+    return located

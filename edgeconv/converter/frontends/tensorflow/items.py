@@ -1,0 +1,127 @@
+"""What flows along a TensorFlow edge, where that is not a plain tensor."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from edgeconv.converter.frontends.lowering import arrays
+from edgeconv.converter.frontends.lowering.value import Value
+from edgeconv.converter.frontends.tensorflow.operands import pack
+from edgeconv.errors import InputError, UnsupportedError
+from edgeconv.graph import Array, Dim, DType, Shape
+
+#: The format's kernels compute in float32 only.
+_COMPUTED_AS = {"float16": "float32", "bfloat16": "float32", "float64": "float32"}
+
+
+@dataclass(eq=False)
+class Variable:
+    """A variable, frozen: reading it gives a constant."""
+
+    name: str
+    value: Array | None
+    is_read: bool = False
+    writer: str | None = None
+
+
+@dataclass(frozen=True)
+class TensorList:
+    """A TensorList or TensorArray."""
+
+    dtype: DType
+    length: Dim
+    #: The elements' declared shape, None where it is unknown. Writes take precedence.
+    declared: tuple[Dim | None, ...] | None = None
+    #: Elements written at constant positions, for as long as there is no `stack`.
+    written: Mapping[int, Value] = field(default_factory=dict)
+    #: All elements along the first axis of one tensor.
+    stack: Value | None = None
+    #: Whether a write past the end extends the list.
+    grows: bool = False
+
+    @property
+    def element_shape(self) -> Shape | None:
+        """The shape that writes have given the elements."""
+        if self.stack is not None:
+            return self.stack.shape[1:]
+        return next((element.shape for element in self.written.values()), None)
+
+    def stacked(self, fallback: Shape | None = None) -> Value:
+        """The list as a tensor, with zeros for elements that were never written."""
+        if self.stack is not None:
+            return self.stack
+        shape = self.element_shape if self.written else fallback
+        shape = self._declared_shape() if shape is None else shape
+        if not self.written or not isinstance(self.length, int):
+            return arrays.full([self.length, *shape], 0, self.dtype)
+        zeros = arrays.full(shape, 0, self.dtype)
+        return pack([self.written.get(index, zeros) for index in range(self.length)], 0)
+
+    def _declared_shape(self) -> Shape:
+        known = tuple(dim for dim in self.declared or () if dim is not None)
+        if known != self.declared:
+            raise UnsupportedError("the list's element shape is neither declared nor written")
+        return known
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """A complex tensor. Few kernels take that type, so its two parts travel separately."""
+
+    real: Value
+    imaginary: Value
+    #: The complex tensor itself, as long as it has only been reshaped.
+    whole: Value | None = None
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A value that cannot be converted. That is an error only if an output needs it."""
+
+    #: Nodes whose operator has no translation, as (name, operator).
+    nodes: frozenset[tuple[str, str]] = frozenset()
+    error: InputError | None = None
+    #: For uniform noise, the half-open interval that holds it.
+    interval: tuple[float, float] | None = None
+
+    @classmethod
+    def merged(cls, causes: "list[Refused]") -> "Refused":
+        errors = (cause.error for cause in causes if cause.error)
+        return cls(frozenset().union(*(cause.nodes for cause in causes)), next(errors, None))
+
+
+class RefusedError(Exception):
+    """Carries a refusal out of a loop or a branch, to the node that holds it."""
+
+    def __init__(self, refused: Refused) -> None:
+        self.refused = refused
+
+
+#: None is a value that nothing reads, such as a TensorArray's handle or a pruned input.
+Item: TypeAlias = Value | Variable | TensorList | Spectrum | Refused | None
+
+
+def check_accepted(items: Iterable[Item]) -> None:
+    if causes := [item for item in items if isinstance(item, Refused)]:
+        raise RefusedError(Refused.merged(causes))
+
+
+def stored_type(dtype: Any) -> DType:
+    """The numpy type of a tf.DType."""
+    if not (dtype.is_floating or dtype.is_integer or dtype.is_bool):
+        raise UnsupportedError(f"{dtype.name} tensors are not supported")
+    return np.dtype("float32" if dtype.name == "bfloat16" else dtype.name)
+
+
+def computed_type(dtype: Any) -> DType:
+    """The numpy type in which we hold values of a tf.DType."""
+    return np.dtype(_COMPUTED_AS.get(dtype.name) or stored_type(dtype))
+
+
+def narrowed(array: Array) -> Array:
+    """The array in the type in which we compute."""
+    array = np.asarray(array)
+    with np.errstate(over="ignore"):
+        return array.astype(_COMPUTED_AS.get(array.dtype.name, array.dtype), copy=False)

@@ -1,0 +1,155 @@
+"""Elementwise arithmetic, comparisons, casts and activations."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from edgeconv.converter.frontends.lowering import arrays
+from edgeconv.converter.frontends.lowering.value import (
+    Value,
+    binary,
+    clip,
+    constant,
+    emit,
+    equal,
+    where,
+)
+from edgeconv.converter.frontends.tensorflow.evaluation import Context, read
+from edgeconv.converter.frontends.tensorflow.items import (
+    Item,
+    Refused,
+    check_accepted,
+    computed_type,
+)
+from edgeconv.converter.frontends.tensorflow.registry import operator
+
+_BUILTINS = {
+    **dict.fromkeys(("Add", "AddV2"), "ADD"),
+    **dict.fromkeys(("Div", "RealDiv"), "DIV"),
+    **dict.fromkeys(("Round", "Rint"), "ROUND"),
+    **{name: name.upper() for name in ("Sub", "Mul", "Pow", "Maximum", "Minimum", "Atan2", "Neg")},
+    **{name: name.upper() for name in ("Exp", "Log", "Sqrt", "Rsqrt", "Sin", "Cos", "Sign")},
+    **{name: name.upper() for name in ("Floor", "Ceil", "Tanh", "Relu", "Relu6", "Elu")},
+    "Sigmoid": "LOGISTIC",
+    "FloorDiv": "FLOOR_DIV",
+    "FloorMod": "FLOOR_MOD",
+    "SquaredDifference": "SQUARED_DIFFERENCE",
+    "Equal": "EQUAL",
+    "NotEqual": "NOT_EQUAL",
+    "Less": "LESS",
+    "LessEqual": "LESS_EQUAL",
+    "Greater": "GREATER",
+    "GreaterEqual": "GREATER_EQUAL",
+    "LogicalAnd": "LOGICAL_AND",
+    "LogicalOr": "LOGICAL_OR",
+    "LogicalNot": "LOGICAL_NOT",
+    "BitwiseXor": "BITWISE_XOR",
+    "RightShift": "RIGHT_SHIFT",
+}
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+def _builtin(op: str) -> Callable[..., Value]:
+    return lambda *operands: emit(op, *operands)
+
+
+@operator("Expm1")
+def expm1(x: Value) -> Value:
+    return emit("TANH", x * 0.5) * (emit("EXP", x) + 1)  # exp(x) - 1 would cancel near zero.
+
+
+@operator("Log1p")
+def log1p(x: Value) -> Value:
+    """Kahan's way: the quotient makes up for the rounding of 1 + x."""
+    rounded = x + 1
+    corrected = emit("LOG", rounded) * (x / (rounded - 1))
+    return where(equal(rounded, 1) | equal(x, math.inf), x, corrected)
+
+
+def _asinh(x: Value) -> Value:
+    size = abs(x)
+    return emit("SIGN", x) * log1p(size + size * (size / (1 + emit("SQRT", 1 + size * size))))
+
+
+def _cosine_of_arcsine(x: Value) -> Value:
+    """It is NaN beyond 1, as the inverse functions are."""
+    return emit("SQRT", (1 - x) * (1 + x))
+
+
+@operator("TruncateDiv")
+def truncate_div(x: Value, y: Value) -> Value:
+    quotient = x / y
+    return emit("SIGN", quotient) * emit("FLOOR", abs(quotient)) if x.is_float else quotient
+
+
+_FORMULAS: dict[str, Callable[..., Value]] = {
+    "Abs": lambda x: abs(x),
+    "Square": lambda x: emit("SQUARE", x) if x.is_float else x * x,
+    **dict.fromkeys(("Reciprocal", "Inv"), lambda x: 1 / x),
+    **dict.fromkeys(("Mod", "TruncateMod"), lambda x, y: where(x < 0, -(-x % abs(y)), x % abs(y))),
+    "AddN": lambda *terms: functools.reduce(Value.__add__, terms),
+    "ClipByValue": lambda x, low, high: clip(x, low, high),
+    "DivNoNan": lambda x, y: where(equal(y, 0), 0, x / y),
+    "MulNoNan": lambda x, y: where(equal(y, 0), 0, x * y),
+    "Xdivy": lambda x, y: where(equal(x, 0), 0, x / y),
+    "Xlogy": lambda x, y: where(equal(x, 0), 0, x * emit("LOG", y)),
+    "Xlog1py": lambda x, y: where(equal(x, 0), 0, x * log1p(y)),
+    "Tan": lambda x: emit("SIN", x) / emit("COS", x),
+    "Atan": lambda x: binary("ATAN2", x, arrays.full(x.shape, 1, x.dtype)),
+    "Asin": lambda x: binary("ATAN2", x, _cosine_of_arcsine(x)),
+    "Acos": lambda x: binary("ATAN2", _cosine_of_arcsine(x), x),
+    "Sinh": lambda x: (expm1(x) - expm1(-x)) * 0.5,
+    "Cosh": lambda x: (emit("EXP", x) + emit("EXP", -x)) * 0.5,
+    "Asinh": _asinh,
+    "Acosh": lambda x: emit("LOG", x + emit("SQRT", x - 1) * emit("SQRT", x + 1)),
+    "Atanh": lambda x: (log1p(x) - log1p(-x)) * 0.5,
+    "IsNan": lambda x: emit("NOT_EQUAL", x, x),
+    "IsInf": lambda x: equal(abs(x), math.inf),
+    "IsFinite": lambda x: abs(x) < math.inf,
+    "Softsign": lambda x: x / (abs(x) + 1),
+    "Softplus": lambda x: emit("RELU", x) + log1p(emit("EXP", -abs(x))),
+    "Selu": lambda x: emit("ELU", x) * where(x < 0, constant(_SELU_ALPHA, "f4"), 1) * _SELU_SCALE,
+}
+
+for _name, _op in _BUILTINS.items():
+    operator(_name)(_builtin(_op))
+for _name, _formula in _FORMULAS.items():
+    operator(_name)(_formula)
+
+
+@operator("LeakyRelu")
+def leaky_relu(x: Value, *, alpha: float) -> Value:
+    return emit("LEAKY_RELU", x, alpha=alpha)
+
+
+@operator("ApproximateEqual")
+def approximate_equal(x: Value, y: Value, *, tolerance: float) -> Value:
+    return abs(x - y) < tolerance
+
+
+@operator("Cast")
+def cast(x: Value, *, DstT: Any) -> Value:
+    return x.cast(computed_type(DstT))
+
+
+@operator("Select", "SelectV2", raw=True)
+def select(condition: Item, first: Item, second: Item, *, context: Context) -> Any:
+    operands: list[Any] = [read(item) for item in (condition, first, second)]
+    test = operands[0].data if isinstance(operands[0], Value) else None
+    if test is not None and test.size == 1:
+        chosen, other = operands[1:] if test.item() else operands[:0:-1]
+        if isinstance(other, Refused):  # The noisy side of a learning-phase switch.
+            return chosen
+    check_accepted(operands)
+    if context.node.op == "Select" and operands[0].rank == 1:
+        operands[0] = arrays.along(operands[0], 0, operands[1].rank)
+    return where(*operands)
+
+
+@operator("Bucketize")
+def bucketize(x: Value, *, boundaries: list[float]) -> Value:
+    above = arrays.expand_dims(x.cast(np.float32), -1) >= constant(boundaries, np.float32)
+    return arrays.reduce("SUM", above.cast(np.int32), [-1])

@@ -1,0 +1,162 @@
+"""Constants, variables, shapes, and operators that pass their input on."""
+
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from edgeconv.converter.frontends.lowering import arrays
+from edgeconv.converter.frontends.lowering.value import (
+    Value,
+    as_value,
+    builder,
+    constant,
+    emit,
+    vector,
+    where,
+)
+from edgeconv.converter.frontends.tensorflow.evaluation import Context, read
+from edgeconv.converter.frontends.tensorflow.items import (
+    Item,
+    Spectrum,
+    Variable,
+    check_accepted,
+    computed_type,
+    narrowed,
+)
+from edgeconv.converter.frontends.tensorflow.operands import integers, sizes
+from edgeconv.converter.frontends.tensorflow.registry import operator
+from edgeconv.errors import InputError, UnsupportedError
+from edgeconv.graph import product
+
+#: A constant may list fewer values than it has elements; the last one then repeats.
+_MOST_REPEATS = 1 << 24
+
+
+@operator("Const", "HostConst")
+def const(*, value: Any, context: Context) -> Value:
+    dtype = computed_type(tf.as_dtype(value.dtype))
+    shape = [dim.size for dim in value.tensor_shape.dim]
+    if min(shape, default=0) < 0:
+        raise InputError(f"{shape} is not the shape of a constant")
+    if math.prod(shape) <= value.ByteSize() + _MOST_REPEATS:
+        return Value(builder().constant(narrowed(tf.make_ndarray(value)), name=context.node.name))
+    raise UnsupportedError(
+        f"its few values would expand to {math.prod(shape) * dtype.itemsize} bytes"
+    )
+
+
+@operator("Placeholder", "PlaceholderV2")
+def placeholder(*, dtype: Any, context: Context) -> Value:
+    computed_type(dtype)
+    raise InputError(f"the outputs also depend on {context.node.name!r}; add it to --inputs")
+
+
+@operator("VarHandleOp", "VariableV2", "Variable")
+def variable(*, context: Context) -> Variable:
+    return context.evaluator.variable(context.node.name)
+
+
+@operator("ReadVariableOp")
+def read_variable(value: Value) -> Value:
+    return value
+
+
+@operator(
+    "Identity", "StopGradient", "PreventGradient", "Snapshot", "CheckNumerics", "CheckNumericsV2",
+    "PlaceholderWithDefault", "GuaranteeConst", "Print", "DeepCopy", "DebugIdentityV2",
+    raw=True,
+)  # fmt: skip
+def identity(item: Item, *_: Item) -> Item:
+    return item
+
+
+@operator("IdentityN", raw=True)
+def identity_n(*items: Item) -> list[Item]:
+    return list(items)
+
+
+@operator("EnsureShape", moves=True)
+def ensure_shape(x: Value, *, shape: Any) -> Value:
+    if shape.rank is None:
+        return x
+    return arrays.reshape(x, [n or dim for n, dim in zip(shape.as_list(), x.shape, strict=True)])
+
+
+def _shaped(item: Item) -> Value:
+    check_accepted([item])
+    item = item.real if isinstance(item, Spectrum) else read(item)
+    if not isinstance(item, Value):
+        raise InputError("its input is not a tensor")
+    return item
+
+
+@operator("Shape", "ShapeN", "VariableShape", raw=True)
+def shape_of(*items: Item, out_type: Any) -> list[Value]:
+    return [vector(_shaped(item).shape).cast(computed_type(out_type)) for item in items]
+
+
+@operator("Rank", raw=True)
+def rank_of(item: Item) -> Value:
+    return constant(_shaped(item).rank, np.int32)
+
+
+@operator("Size", raw=True)
+def size_of(item: Item, *, out_type: Any) -> Value:
+    return as_value(product(_shaped(item).shape), computed_type(out_type))
+
+
+@operator("Fill")
+def fill(shape: Value, value: Value) -> Value:
+    return arrays.full(sizes(shape), value, value.dtype)
+
+
+@operator("Empty")
+def empty(shape: Value, *, dtype: Any) -> Value:
+    return arrays.full(sizes(shape), 0, computed_type(dtype))
+
+
+@operator("ZerosLike")
+def zeros_like(x: Value) -> Value:
+    return arrays.full(x.shape, 0, x.dtype)
+
+
+@operator("OnesLike")
+def ones_like(x: Value) -> Value:
+    return arrays.full(x.shape, 1, x.dtype)
+
+
+@operator("Range")
+def range_of(start: Value, limit: Value, delta: Value) -> Value:
+    return emit("RANGE", start, limit, delta)
+
+
+@operator("LinSpace")
+def linspace(start: Value, stop: Value, count: Value) -> Value:
+    steps = where(count > 1, count - 1, 1).cast(np.float32)
+    return start + arrays.arange(sizes(count)[0], np.float32) * ((stop - start) / steps)
+
+
+@operator("BroadcastTo", moves=True)
+def broadcast_to(x: Value, shape: Value) -> Value:
+    return arrays.broadcast_to(x, sizes(shape))
+
+
+@operator("BroadcastArgs")
+def broadcast_args(first: Value, second: Value) -> Value:
+    rank = max(len(sizes(first)), len(sizes(second)))
+    a, b = (vector([*[1] * rank, *sizes(shape)][-rank:]) for shape in (first, second))
+    return (where(emit("EQUAL", a, 1), b, a) if rank else first).cast(first.dtype)
+
+
+@operator("InvertPermutation")
+def invert_permutation(x: Value) -> Value:
+    return constant(np.argsort(integers(x, "the permutation")), x.dtype)
+
+
+@operator("ListDiff")
+def list_diff(x: Value, y: Value, *, out_idx: Any) -> list[Value]:
+    items = x.require("the list")
+    (positions,) = np.nonzero(~np.isin(items, y.require("the list to remove")))
+    return [constant(items[positions]), constant(positions, computed_type(out_idx))]

@@ -1,0 +1,180 @@
+"""Convolutions and pools."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeconv.converter.frontends.lowering import arrays
+from edgeconv.converter.frontends.lowering.value import Value, emit, vector
+from edgeconv.converter.frontends.tensorflow.layout import (
+    channel_axis,
+    channels_last,
+    explicit_pads,
+    restore_layout,
+    spatial,
+)
+from edgeconv.converter.frontends.tensorflow.operands import integers, sizes
+from edgeconv.converter.frontends.tensorflow.registry import operator
+from edgeconv.errors import UnsupportedError
+from edgeconv.graph import Dim
+from edgeconv.graph.dims import maximum
+
+
+def _per_axis(pattern: str, entries: Sequence[int], data_format: str) -> dict[str, int]:
+    """Options such as stride_h and stride_w, from an attribute with an entry for each axis."""
+    entries = spatial(entries, data_format)
+    return {pattern.format(a): n for a, n in zip("dhw"[-len(entries) :], entries, strict=True)}
+
+
+def _window(strides: Sequence[int], padding: str, data_format: str) -> dict[str, Any]:
+    scheme = "VALID" if padding == "EXPLICIT" else padding
+    return {"padding": scheme, **_per_axis("stride_{}", strides, data_format)}
+
+
+def _convolution(op: str, arrange: Callable[[Value], Value]) -> Callable[..., Value]:
+    def convolve(
+        x: Value,
+        weights: Value,
+        *,
+        strides: list[int],
+        padding: str,
+        data_format: str,
+        dilations: list[int],
+        explicit_paddings: Sequence[int] = (),
+    ) -> Value:
+        x = channels_last(x, data_format)
+        if padding == "EXPLICIT":
+            x = arrays.pad(x, explicit_pads(explicit_paddings, data_format))
+        gaps = _per_axis("dilation_{}_factor", dilations, data_format)
+        y = emit(op, x, arrange(weights), None, **_window(strides, padding, data_format), **gaps)
+        return restore_layout(y, data_format)
+
+    return convolve
+
+
+def _depthwise_weights(weights: Value) -> Value:
+    height, width, channels, multiplier = weights.shape
+    return arrays.reshape(weights, [1, height, width, channels * multiplier])
+
+
+operator("Conv2D")(_convolution("CONV_2D", lambda weights: arrays.move_axis(weights, 3, 0)))
+operator("DepthwiseConv2dNative")(_convolution("DEPTHWISE_CONV_2D", _depthwise_weights))
+operator("Conv3D")(_convolution("CONV_3D", lambda weights: weights))
+
+
+@operator("Conv2DBackpropInput", "Conv3DBackpropInputV2")
+def transposed_convolution(
+    input_sizes: Value,
+    weights: Value,
+    x: Value,
+    *,
+    strides: list[int],
+    padding: str,
+    data_format: str,
+    dilations: list[int],
+    explicit_paddings: Sequence[int] = (),
+) -> Value:
+    x, given = channels_last(x, data_format), sizes(input_sizes)
+    space = given if len(given) == x.rank - 2 else spatial(given, data_format)
+    if len(given) == x.rank and isinstance(depth := given[channel_axis(data_format)], int):
+        if depth != weights.shape[-2]:
+            raise UnsupportedError("a grouped transposed convolution is not supported")
+    pads = [(0, 0)] * x.rank
+    if padding == "EXPLICIT":
+        pads = explicit_pads(explicit_paddings, data_format)
+    space = [length + sum(pair) for length, pair in zip(space, pads[1:], strict=False)]
+    shape = vector([x.shape[0], *space, weights.shape[-2]])
+    for axis, dilation in enumerate(spatial(dilations, data_format)):
+        weights = _dilate(weights, axis, dilation)
+    window = _window(strides, padding, data_format)
+    if x.rank == 5:
+        y = emit("CONV_3D_TRANSPOSE", shape, weights, x, **window)
+    else:
+        y = emit("TRANSPOSE_CONV", shape, arrays.move_axis(weights, 2, 0), x, **window)
+    cropped = arrays.pad(y, [(-before, -after) for before, after in pads])
+    return restore_layout(cropped, data_format)
+
+
+def _dilate(weights: Value, axis: int, dilation: int) -> Value:
+    """Put zeros between the taps; the builtin has no dilation."""
+    if dilation == 1:
+        return weights
+    shape = list(weights.shape)
+    shape[axis] *= dilation
+    spaced = arrays.expand_dims(weights, axis + 1)
+    spaced = arrays.pad(spaced, [(0, (dilation - 1) * (i == axis + 1)) for i in range(spaced.rank)])
+    return arrays.narrow(arrays.reshape(spaced, shape), axis, 0, shape[axis] - dilation + 1)
+
+
+def _pool_2d(op: str, x: Value, window: Sequence[int], steps: Sequence[int], padding: str) -> Value:
+    if all(n == 1 for n in (*window, *steps)):
+        return x
+    filters = {"filter_height": window[0], "filter_width": window[1]}
+    return emit(op, x, padding=padding, stride_h=steps[0], stride_w=steps[1], **filters)
+
+
+def _pool_3d(op: str, x: Value, window: Sequence[int], steps: Sequence[int], padding: str) -> Value:
+    """A box is separable: pool each plane, then along the depth."""
+    batch, depth, *plane = x.shape
+    x = _pool_2d(op, arrays.reshape(x, [batch * depth, *plane]), window[1:], steps[1:], padding)
+    _, height, width, channels = x.shape
+    x = arrays.reshape(x, [batch, depth, height * width, channels])
+    x = _pool_2d(op, x, [window[0], 1], [steps[0], 1], padding)
+    return arrays.reshape(x, [batch, x.shape[1], height, width, channels])
+
+
+def _pool(op: str) -> Callable[..., Value]:
+    def pool(
+        x: Value,
+        *,
+        ksize: list[int],
+        strides: list[int],
+        padding: str,
+        data_format: str,
+        explicit_paddings: Sequence[int] = (),
+    ) -> Value:
+        if any(
+            row[axis] != 1 for row in (ksize, strides) for axis in (0, channel_axis(data_format))
+        ):
+            raise UnsupportedError("pooling across the batch or the channels is not supported")
+        x = channels_last(x, data_format)
+        if padding == "EXPLICIT":
+            pads: Sequence[tuple[Dim, Dim]] = explicit_pads(explicit_paddings, data_format)
+            x, padding = arrays.pad(x, pads, float(np.finfo(np.float32).min)), "VALID"
+        window, steps = spatial(ksize, data_format), spatial(strides, data_format)
+        y = (_pool_3d if x.rank == 5 else _pool_2d)(op, x, window, steps, padding)
+        return restore_layout(y, data_format)
+
+    return pool
+
+
+operator("MaxPool", "MaxPool3D")(_pool("MAX_POOL_2D"))
+operator("AvgPool", "AvgPool3D")(_pool("AVERAGE_POOL_2D"))
+
+
+@operator("MaxPoolV2")
+def max_pool(x: Value, ksize: Value, strides: Value, *, padding: str, data_format: str) -> Value:
+    window, steps = integers(ksize, "the window"), integers(strides, "the strides")
+    pool = _pool("MAX_POOL_2D")
+    return pool(x, ksize=window, strides=steps, padding=padding, data_format=data_format)
+
+
+@operator("ExtractImagePatches")
+def patches(
+    x: Value, *, ksizes: list[int], strides: list[int], rates: list[int], padding: str
+) -> Value:
+    """Gather the rows of every patch, then its columns."""
+    for axis in (2, 1):
+        length, taps, stride = x.shape[axis], ksizes[axis], strides[axis]
+        span = (taps - 1) * rates[axis] + 1
+        count = (length + stride - (1 if padding == "SAME" else span)) // stride
+        if padding == "SAME":
+            extra = maximum((count - 1) * stride + span - length, 0)
+            ends = (extra // 2, extra - extra // 2)
+            x = arrays.pad(x, [ends if i == axis else (0, 0) for i in range(x.rank)])
+        starts = arrays.expand_dims(arrays.arange(count) * stride, 1)
+        x = arrays.gather(x, starts + arrays.arange(taps) * rates[axis], axis)
+    batch, rows, height, columns, width, channels = x.shape
+    x = arrays.move_axis(x, 2, 3)
+    return arrays.reshape(x, [batch, rows, columns, height * width * channels])

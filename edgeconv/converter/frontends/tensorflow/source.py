@@ -1,0 +1,115 @@
+"""A loaded TensorFlow program, as the pipeline sees it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from edgeconv.converter.builder import Builder, merge
+from edgeconv.converter.frontends.lowering.value import Value, building
+from edgeconv.converter.frontends.tensorflow import ops  # noqa: F401
+from edgeconv.converter.frontends.tensorflow.evaluation import Evaluator, read
+from edgeconv.converter.frontends.tensorflow.inputs import check_shape_names, declare_input
+from edgeconv.converter.frontends.tensorflow.interface import choose_entries
+from edgeconv.converter.frontends.tensorflow.items import Item, Refused, Spectrum, stored_type
+from edgeconv.converter.frontends.tensorflow.loading.program import Program
+from edgeconv.converter.frontends.tensorflow.refusal import explain
+from edgeconv.converter.frontends.tensorflow.structure.inlining import Library
+from edgeconv.converter.frontends.tensorflow.structure.nodes import Function, Ref, output_type
+from edgeconv.converter.frontends.tensorflow.structure.parsing import parse_nodes, structured
+from edgeconv.converter.frontends.tensorflow.structure.pruning import prune
+from edgeconv.converter.source import SourceOptions
+from edgeconv.errors import UnsupportedError
+from edgeconv.graph import Array, Model, Tensor
+from edgeconv.oracles import tensorflow as oracle
+
+
+class TensorFlowSource:
+    oracle = "TensorFlow"
+
+    def __init__(self, program: Program, options: SourceOptions) -> None:
+        self._program = program
+        self._shapes = options.input_shapes
+        library = Library(program.graph_def)
+        self._protos = library.flatten(program.graph_def.node)
+        self._nodes = parse_nodes(self._protos)
+        self._entries = choose_entries(program, self._nodes, options)
+        check_shape_names(self._shapes, self._entries.values())
+        self._functions = {}
+        for key, entry in self._entries.items():
+            whole = Function(self._nodes, [*entry.inputs.values()], [*entry.outputs.values()])
+            self._functions[key] = prune(structured(whole, library), range(len(entry.outputs)))
+
+    def translate(self) -> Model:
+        models = [self._translate(key) for key in self._entries]
+        return models[0] if len(models) == 1 else merge(models)
+
+    def run(
+        self,
+        feeds: Mapping[str, Array],
+        names: Sequence[str],
+        *,
+        optimized: bool = False,
+        signature: str | None = None,
+    ) -> dict[str, Array]:
+        key = signature or next(iter(self._entries))
+        entry = self._entries[key]
+        # Tensors inside loops and branches have no single value to fetch.
+        outermost = self._functions[key].nodes.keys() & self._protos.keys()
+        inner = {name: Ref.parse(name) for name in names if Ref.parse(name).node in outermost}
+        wanted = {name: ref for name, ref in (inner | entry.outputs).items() if name in names}
+        values = oracle.run(
+            self._graph_with([*entry.inputs.values(), *wanted.values()]),
+            self._program.variables,
+            {entry.inputs[name].full_name: value for name, value in feeds.items()},
+            [ref.full_name for ref in wanted.values()],
+            optimized=optimized,
+        )
+        return dict(zip(wanted, values, strict=True))
+
+    def _translate(self, key: str) -> Model:
+        entry, function = self._entries[key], self._functions[key]
+        evaluator = Evaluator(self._program.variables)
+        target = Builder()
+        with building(target):
+            arguments = [
+                declare_input(name, ref, *self._describe(ref), self._shapes, function)
+                for name, ref in entry.inputs.items()
+            ]
+            results = evaluator.call(function, arguments)
+            if causes := [item for item in results if isinstance(item, Refused)]:
+                raise explain(Refused.merged(causes), function, entry.inputs)
+            outputs = {
+                name: self._output(name, ref, read(item))
+                for (name, ref), item in zip(entry.outputs.items(), results, strict=True)
+            }
+        evaluator.check_frozen()
+        return target.finish(outputs, key=key)
+
+    def _describe(self, ref: Ref) -> tuple[Any, Any]:
+        node = self._nodes[ref.node]
+        if not node.op.startswith("Placeholder") or ref.port or "dtype" not in node.attributes:
+            return oracle.describe(self._graph_with([ref]), ref.full_name)
+        shape = node.attribute("shape")
+        # Graphs before version 22 wrote an unknown shape as that of a scalar.
+        is_old = self._program.graph_def.versions.producer < 22 and node.op == "Placeholder"
+        is_unknown = shape is None or (is_old and shape.rank == 0)
+        return node.attribute("dtype"), tf.TensorShape(None) if is_unknown else shape
+
+    def _output(self, name: str, ref: Ref, item: Item) -> Tensor:
+        if isinstance(item, Spectrum) and item.whole is not None:
+            return item.whole.tensor
+        if not isinstance(item, Value):
+            kind = "complex" if isinstance(item, Spectrum) else "a list or a handle"
+            raise UnsupportedError(f"the output {name!r} is {kind}; return plain tensors")
+        declared = output_type(self._nodes[ref.node], ref.port)
+        return (item.cast(stored_type(declared)) if declared and item.is_float else item).tensor
+
+    def _graph_with(self, refs: Sequence[Ref]) -> Any:
+        """The graph as it was loaded, unless a tensor lies inside one of its functions."""
+        original = self._program.graph_def
+        if {ref.node for ref in refs} <= {node.name for node in original.node}:
+            return original
+        return tf.compat.v1.GraphDef(
+            node=self._protos.values(), library=original.library, versions=original.versions
+        )
