@@ -216,7 +216,7 @@ class Builder:
         quantization: Quantization | None = None,
         **options: Any,
     ) -> list[Tensor]:
-        """Add an operator. `dtype`, `shape` and `quantization` override those of its first result."""
+        """Add an operator. `dtype`, `shape` and `quantization` apply to its first result."""
         options = DEFAULT_OPTIONS.get(op, {}) | options
         if dtype is not None and op in inference.TYPE_OPTIONS:
             options[inference.TYPE_OPTIONS[op]] = np.dtype(dtype)
@@ -361,8 +361,18 @@ class Builder:
             raise InputError(str(error)) from error
         if result == x.shape:
             return x
+        if not dims.is_static(target) and _without_ones(result) == _without_ones(x.shape):
+            return self._move_ones(x, result)
         self._sizes.notice(x := self.local(x))
         return self.op("RESHAPE", x, self.vector(target), shape=result)
+
+    def _move_ones(self, x: Tensor, shape: Sequence[Dim]) -> Tensor:
+        """Reshape by dropping and adding axes of size 1, which needs no sizes at run time."""
+        old, new = _places_of_ones(x.shape), _places_of_ones(shape)
+        x = self.squeeze(x, [axis for place, axis in old.items() if place not in new])
+        for axis in (axis for place, axis in new.items() if place not in old):
+            x = self.expand_dims(x, axis)
+        return x
 
     def expand_dims(self, x: Tensor, axis: int) -> Tensor:
         return self.op("EXPAND_DIMS", x, axis + (x.rank + 1) * (axis < 0))
@@ -428,6 +438,17 @@ class Builder:
         model = Model([graph], [signature], notes=list(dict.fromkeys(self.notes)))
         model.collect_subgraphs()
         return model
+
+
+def _without_ones(shape: Sequence[Dim]) -> list[Dim]:
+    return [dim for dim in shape if dim != 1]
+
+
+def _places_of_ones(shape: Sequence[Dim]) -> dict[tuple[int, int], int]:
+    """Each axis of size 1, by how many other sizes precede it and its place among its kind."""
+    ones = [axis for axis, dim in enumerate(shape) if dim == 1]
+    gaps = [axis - count for count, axis in enumerate(ones)]
+    return {(gap, gaps[:i].count(gap)): ones[i] for i, gap in enumerate(gaps)}
 
 
 def _positions(names: Sequence[str]) -> dict[str, int]:

@@ -63,8 +63,13 @@ def evaluate(node: Node) -> list[Array] | None:
     graph.outputs = [_detached(tensor) for tensor in node.outputs]
     inputs = [tensor and _detached(tensor) for tensor in node.inputs]
     graph.append(Node(node.op, inputs, graph.outputs, node.options))
+    return evaluate_graph(graph)
+
+
+def evaluate_graph(graph: Graph) -> list[Array] | None:
+    """Run a graph that has no inputs."""
     content = write_model(Model([graph]))
-    is_small = len(content) + sum(map(byte_count, node.outputs)) <= _CACHED_BYTES
+    is_small = len(content) + sum(map(byte_count, graph.outputs)) <= _CACHED_BYTES
     return (_run_cached if is_small else _run)(content)
 
 

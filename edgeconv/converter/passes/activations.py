@@ -1,0 +1,168 @@
+"""Recognises activations that were exported as several operators.
+
+Exporters spell one function in many ways, so no spelling is listed. A group of elementwise
+operators with one input is run on probe values, and replaced only if it gives the same numbers.
+"""
+
+import dataclasses
+import heapq
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeconv.converter.builder import Builder
+from edgeconv.converter.folding import evaluate_graph
+from edgeconv.converter.passes import editing
+from edgeconv.converter.passes.editing import activation, floats, private_producer, scalar
+from edgeconv.graph import Array, Graph, Node, Tensor
+from edgeconv.graph.operators import COMPARISONS, ELEMENTWISE
+
+_LARGEST_GROUP = 64
+_GROUPED = ELEMENTWISE - {"QUANTIZE", "DEQUANTIZE", "FAKE_QUANT", "CAST", "ROUND", "FLOOR", "CEIL"}
+_SMOOTH: list[tuple[str, dict[str, Any]]] = [
+    ("HARD_SWISH", {}),
+    ("GELU", {"approximate": False}),
+    ("GELU", {"approximate": True}),
+]
+#: As a fraction of the input. It admits float32 rounding and six-digit constants, and is far
+#: below the 5e-4 by which the two GELUs differ.
+_TOLERANCE = 3e-6
+_MAGNITUDES = np.concatenate([np.linspace(0.01, 8, 400), np.geomspace(1e-4, 1e9, 100)])
+_CLIPS = {(0, 6): "RELU6", (-1, 1): "RELU_N1_TO_1", (0, 1): "RELU_0_TO_1"}
+
+
+def recognise_activations(graph: Graph) -> None:
+    order = {node: index for index, node in enumerate(graph)}
+    verdicts: dict[Hashable, int | None] = {}
+    for node in reversed(graph):  # From the end, so that the largest group is tried first.
+        if node.op in ("MUL", "DIV", "ADD", "SUB", "MAXIMUM", "MINIMUM", "SELECT_V2", "SELECT"):
+            group = _group(node, order) if node.output.dtype == np.float32 else None
+            if group and (result := _rectifier(*group) or _smooth(*group, verdicts)):
+                editing.replace(graph, node, [result])
+    editing.rewrite(graph, {"MAXIMUM": [_clip], "MINIMUM": [_clip]})
+
+
+def _group(last: Node, order: Mapping[Node, int]) -> tuple[Tensor, list[Node]] | None:
+    """The nearest tensor from which branches part and meet again by `last`, and their nodes."""
+    nodes: list[Node] = []
+    frontier = [(0, id(last.output), last.output)]
+    seen = {last.output}
+    has_branched = False
+    while len(nodes) < _LARGEST_GROUP:
+        node = heapq.heappop(frontier)[2].producer
+        if node not in order or node is None or (node.op not in _GROUPED and node.op != "SELECT"):
+            return None
+        nodes.append(node)
+        for x in node.operands:
+            if not x.is_constant and x not in seen:
+                seen.add(x)
+                heapq.heappush(frontier, (-order.get(x.producer, -1) if x.producer else 1, id(x), x))
+        has_branched |= len(frontier) > 1
+        if not frontier or (not has_branched and len(nodes) > 2):
+            return None
+        if has_branched and len(frontier) == 1:
+            x = frontier[0][2]
+            return (x, nodes[::-1]) if (x.dtype, x.shape) == (np.float32, last.output.shape) else None
+    return None
+
+
+def _constants(nodes: Sequence[Node]) -> list[Array]:
+    return [x.data for node in nodes for x in node.operands if x.data is not None]
+
+
+def _run(x: Tensor, nodes: Sequence[Node], probes: Array) -> Array | None:
+    graph = Graph()
+    copies = {x: Tensor.constant("", probes.astype(np.float32))}
+    for node in nodes:
+        inputs = [copies.get(t) or dataclasses.replace(t, name="") for t in node.operands]
+        copies[node.output] = Tensor("", node.output.dtype, probes.shape)
+        op = "SELECT_V2" if node.op == "SELECT" else node.op
+        graph.append(Node(op, inputs, [copies[node.output]], node.options))
+    graph.outputs = [copies[nodes[-1].output]]
+    results = evaluate_graph(graph)
+    return results[0] if results else None
+
+
+def _smooth(x: Tensor, nodes: list[Node], verdicts: dict[Hashable, int | None]) -> Tensor | None:
+    constants = _constants(nodes)
+    if len(nodes) < 2 or any(data.size != 1 for data in constants):
+        return None
+    places = {x: -1} | {node.output: index for index, node in enumerate(nodes)}
+    key = tuple(
+        (n.op, str(n.options), *(("at", places[t]) if t in places else scalar(t) for t in n.operands))
+        for n in nodes
+    )
+    if key not in verdicts:
+        verdicts[key] = _which_smooth(x, nodes, [data.item() for data in constants])
+    verdict = verdicts[key]
+    if verdict is None:
+        return None
+    return Builder.before(nodes[-1]).op(_SMOOTH[verdict][0], x, **_SMOOTH[verdict][1])
+
+
+def _which_smooth(x: Tensor, nodes: Sequence[Node], constants: Sequence[float]) -> int | None:
+    # The group's own constants are where it is most likely to have a kink.
+    near = [abs(c) * factor for c in constants if abs(c) < 1e9 for factor in (1, 2)]
+    magnitudes = np.concatenate([_MAGNITUDES, near, [0]]).astype(np.float32)
+    probes = np.concatenate([magnitudes, -magnitudes])
+    actual = _run(x, nodes, probes)
+    if actual is None or not np.isfinite(actual).all():
+        return None
+    for index, (op, options) in enumerate(_SMOOTH):
+        expected = Builder().op(op, probes, **options).data
+        allowed = _TOLERANCE * np.abs(probes) + 1e-30
+        if expected is not None and (np.abs(actual.reshape(-1) - expected) <= allowed).all():
+            return index
+    return None
+
+
+def _scales_with_input(node: Node) -> bool:
+    """Whether f(k * x) = k * f(x) for every k > 0, given operands for which that holds."""
+    constants = [x.data for x in node.operands if x.data is not None]
+    if activation(node) not in ("NONE", "RELU"):
+        return False
+    if node.op in ("MUL", "DIV"):
+        return node.input(1).is_constant or (node.op == "MUL" and node.input(0).is_constant)
+    is_piecewise = node.op in ("ADD", "SUB", "MAXIMUM", "MINIMUM", "SELECT", "SELECT_V2", "NEG")
+    is_piecewise |= node.op in ("ABS", "RELU", "LEAKY_RELU") or node.op in COMPARISONS
+    return is_piecewise and not any(data.any() for data in constants)
+
+
+def _rectifier(x: Tensor, nodes: list[Node]) -> Tensor | None:
+    """A function that scales with its input is fixed by its values at 1 and -1."""
+    if not all(map(_scales_with_input, nodes)):
+        return None
+    shape = np.broadcast_shapes(*(data.shape for data in _constants(nodes)))
+    if np.prod(shape) > 1 << 16:
+        return None
+    ends = _run(x, nodes, np.stack([np.ones(shape), -np.ones(shape)]))
+    if ends is None or not (ends[0] == 1).all() or not np.isfinite(ends[1]).all():
+        return None
+    b, slopes = Builder.before(nodes[-1]), np.asarray(-ends[1])
+    if slopes.min() != slopes.max():
+        return b.op("PRELU", x, slopes)
+    alpha = float(slopes.min())
+    return b.op("LEAKY_RELU", x, alpha=alpha) if alpha else b.op("RELU", x)
+
+
+def _bound(node: Node) -> tuple[Tensor, float] | None:
+    operands = editing.split_constant(node)
+    if operands is None or floats(operands[1]) is None or operands[0].rank != node.output.rank:
+        return None
+    value = scalar(operands[1])
+    return None if value is None else (operands[0], value)
+
+
+def _clip(graph: Graph, node: Node) -> Tensor | None:
+    outer = _bound(node)
+    if outer is None:
+        return None
+    b, (x, value) = Builder.before(node), outer
+    is_lower = node.op == "MAXIMUM"
+    other = private_producer(graph, x, *(("MINIMUM",) if is_lower else ("MAXIMUM", "RELU")))
+    inner = other and ((other.input(0), 0) if other.op == "RELU" else _bound(other))
+    bounds = inner and ((value, inner[1]) if is_lower else (inner[1], value))
+    if inner and bounds in _CLIPS:
+        return b.op(_CLIPS[bounds], inner[0])
+    return b.op("RELU", x) if is_lower and value == 0 else None

@@ -1,0 +1,127 @@
+"""Fuses what follows a layer into it: scales and offsets (so batch norm too), and activations."""
+
+import numpy as np
+
+from edgeconv.converter.builder import Builder
+from edgeconv.converter.passes import editing
+from edgeconv.converter.passes.editing import Rewrite, activation, floats, private_producer
+from edgeconv.graph import Graph, Node, Tensor, product
+from edgeconv.graph.operators import RESHAPES
+
+#: For each layer: the position of its bias, and its weights' axis of output channels.
+LAYERS = {
+    "CONV_2D": (2, 0),
+    "DEPTHWISE_CONV_2D": (2, 3),
+    "FULLY_CONNECTED": (2, 0),
+    "TRANSPOSE_CONV": (3, 0),
+    "CONV_3D": (2, 4),
+}
+_TAKE_ACTIVATIONS = (*LAYERS, "ADD", "SUB", "MUL", "DIV", "AVERAGE_POOL_2D", "MAX_POOL_2D")
+_FUSED_ACTIVATIONS = ("RELU", "RELU6", "RELU_N1_TO_1")
+
+
+def fuse_into_layers(graph: Graph) -> None:
+    editing.rewrite(graph, _RULES)
+
+
+def _layer_before(graph: Graph, x: Tensor, *ops: str) -> Node | None:
+    """The float layer that makes `x` for one reader, perhaps through a reshape."""
+    if reshape := private_producer(graph, x, *RESHAPES):
+        x = reshape.input(0)
+    layer = private_producer(graph, x, *ops)
+    return layer if layer and activation(layer) == "NONE" and x.dtype == np.float32 else None
+
+
+def _absorbed(node: Node, x: Tensor, layer: Node) -> Tensor:
+    """The layer now does the node's work too, so its tensors hold other values than they did."""
+    layer.output.origin = x.origin = None
+    layer.output.name = node.output.name
+    return x
+
+
+def _fuse_activation(graph: Graph, node: Node) -> Tensor | None:
+    x = node.input(0)
+    layer = _layer_before(graph, x, *_TAKE_ACTIVATIONS)
+    if layer is None:
+        return None
+    layer.options["fused_activation_function"] = node.op
+    return _absorbed(node, x, layer)
+
+
+def _fuse_affine(graph: Graph, node: Node) -> Tensor | None:
+    operands = editing.split_constant(node)
+    if operands is None or operands[0].shape != node.output.shape:
+        return None
+    x, constant = operands
+    layer = _layer_before(graph, x, *LAYERS)
+    if layer is None or not _is_per_channel(constant, x, layer):
+        return None
+    fuse = _fuse_offset if node.op in ("ADD", "SUB") else _fuse_scale
+    if not fuse(Builder.before(layer), layer, node.op, constant):
+        return None
+    layer.options["fused_activation_function"] = activation(node)
+    return _absorbed(node, x, layer)
+
+
+def _is_per_channel(constant: Tensor, x: Tensor, layer: Node) -> bool:
+    channels = layer.output.shape[-1]
+    if not isinstance(channels, int) or product(constant.shape) == 1:
+        return isinstance(channels, int)
+    return product(constant.shape) == constant.shape[-1] == x.shape[-1] == channels
+
+
+def _fuse_offset(b: Builder, layer: Node, op: str, offset: Tensor) -> bool:
+    slot, channels = LAYERS[layer.op][0], b.static(layer.output.shape[-1], "the channel count")
+    bias = layer.optional_input(slot)
+    old = floats(bias) if bias else np.zeros(channels, np.float32)
+    if old is None:
+        return False
+    if offset.producer is None:
+        new = b.op(op, old, b.reshape(offset, [-1]))
+    elif op == "ADD" and not old.any() and product(offset.shape) == channels:
+        # A quantized bias stays quantized, and is dequantized before the layer.
+        new = b.reshape(b.op("DEQUANTIZE", offset.producer.input(0)), [channels])
+    else:
+        return False
+    new.name = bias.name if bias and old.any() else offset.name
+    layer.set_input(slot, new)
+    return True
+
+
+def _fuse_scale(b: Builder, layer: Node, op: str, scale: Tensor) -> bool:
+    slot, axis = LAYERS[layer.op]
+    weights, bias, factors = layer.input(1), layer.optional_input(slot), floats(scale)
+    if factors is None or floats(weights) is None or (bias and floats(bias) is None):
+        return False
+    if weights.consumer_count > 1:
+        return False  # Scaling shared weights would store them twice.
+    if not np.isfinite(factors).all() or (op == "DIV" and not factors.all()):
+        return False
+    along_axis = factors.reshape([-1 if i == axis else 1 for i in range(weights.rank)])
+    layer.set_input(1, b.name(b.op(op, weights, along_axis), weights.name))
+    if bias:
+        layer.set_input(slot, b.name(b.op(op, bias, factors.reshape(-1)), bias.name))
+    return True
+
+
+def _merge_scales(graph: Graph, node: Node) -> Tensor | None:
+    """(x * a) * b is x * (a * b), unless that product overflows or vanishes."""
+    outer = editing.split_constant(node)
+    first = outer and private_producer(graph, outer[0], "MUL")
+    inner = first and editing.split_constant(first)
+    if not outer or not first or not inner or activation(first) != "NONE":
+        return None
+    a, c = floats(inner[1]), floats(outer[1])
+    if a is None or c is None or (a.shape != c.shape and min(a.size, c.size) > 1):
+        return None
+    if not all(((np.abs(v) > 1e-15) & (np.abs(v) < 1e15)).all() for v in (a, c)):
+        return None
+    b = Builder.before(node)
+    return b.op("MUL", inner[0], b.op("MUL", a, c), **node.options)
+
+
+_RULES: dict[str, list[Rewrite]] = {
+    **{op: [_fuse_activation] for op in _FUSED_ACTIVATIONS},
+    **{op: [_fuse_affine] for op in ("ADD", "SUB", "DIV")},
+    "MUL": [_fuse_affine, _merge_scales],
+}

@@ -1,0 +1,39 @@
+"""Gives each output a tensor of its own, as runtimes and names require."""
+
+import dataclasses
+
+from edgeconv.converter.builder import Builder
+from edgeconv.graph import Graph, Model, Node, Symbol, Tensor
+from edgeconv.graph.types import is_opaque
+
+
+def legalize(model: Model) -> None:
+    bodies = {node.options.get("body_subgraph_index") for node in model.nodes()}
+    for graph in model.subgraphs:
+        taken: set[Tensor] = set()
+        for index, tensor in enumerate(graph.outputs):
+            is_shared = tensor in taken or not _may_pass(graph, index, graph in bodies)
+            if is_shared and not is_opaque(tensor.dtype):
+                graph.outputs[index] = _copy(graph, tensor)
+            taken.add(graph.outputs[index])
+
+
+def _may_pass(graph: Graph, index: int, is_loop_body: bool) -> bool:
+    """An input may be an output only as itself: in its own place in a loop, or by its own name."""
+    tensor = graph.outputs[index]
+    if tensor not in graph.inputs:
+        return True
+    position = graph.inputs.index(tensor)
+    if graph.output_names:
+        return graph.output_names[index] == graph.input_names[position]
+    return is_loop_body and position == index
+
+
+def _copy(graph: Graph, tensor: Tensor) -> Tensor:
+    copy = dataclasses.replace(tensor, origin=None)
+    if not tensor.is_constant:
+        b = Builder(graph)
+        sizes = [-1 if isinstance(dim, Symbol) else dim for dim in tensor.shape]
+        is_plain = sizes.count(-1) == 0 or (sizes.count(-1) == 1 and 0 not in sizes)
+        graph.append(Node("RESHAPE", [tensor, b.constant(sizes) if is_plain else b.shape(tensor)], [copy]))
+    return copy
