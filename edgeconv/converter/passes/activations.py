@@ -57,13 +57,17 @@ def _group(last: Node, order: Mapping[Node, int]) -> tuple[Tensor, list[Node]] |
         for x in node.operands:
             if not x.is_constant and x not in seen:
                 seen.add(x)
-                heapq.heappush(frontier, (-order.get(x.producer, -1) if x.producer else 1, id(x), x))
+                heapq.heappush(
+                    frontier, (-order.get(x.producer, -1) if x.producer else 1, id(x), x)
+                )
         has_branched |= len(frontier) > 1
         if not frontier or (not has_branched and len(nodes) > 2):
             return None
         if has_branched and len(frontier) == 1:
             x = frontier[0][2]
-            return (x, nodes[::-1]) if (x.dtype, x.shape) == (np.float32, last.output.shape) else None
+            return (
+                (x, nodes[::-1]) if (x.dtype, x.shape) == (np.float32, last.output.shape) else None
+            )
     return None
 
 
@@ -90,7 +94,11 @@ def _smooth(x: Tensor, nodes: list[Node], verdicts: dict[Hashable, int | None]) 
         return None
     places = {x: -1} | {node.output: index for index, node in enumerate(nodes)}
     key = tuple(
-        (n.op, str(n.options), *(("at", places[t]) if t in places else scalar(t) for t in n.operands))
+        (
+            n.op,
+            str(n.options),
+            *(("at", places[t]) if t in places else scalar(t) for t in n.operands),
+        )
         for n in nodes
     )
     if key not in verdicts:

@@ -50,7 +50,9 @@ def _is_put_last(x: Tensor) -> bool:
 
 
 def _is_put_first(x: Tensor) -> bool:
-    return x.rank > 3 and permutation(produced_by(x, "TRANSPOSE")) == inverse(_channels_to_end(x.rank))
+    return x.rank > 3 and permutation(produced_by(x, "TRANSPOSE")) == inverse(
+        _channels_to_end(x.rank)
+    )
 
 
 def _transpose_input(graph: Graph, index: int) -> Perm:

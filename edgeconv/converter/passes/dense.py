@@ -8,7 +8,11 @@ from edgeconv.converter.builder import Builder
 from edgeconv.converter.passes import editing
 from edgeconv.converter.passes.editing import is_weight, private_producer, produced_by
 from edgeconv.converter.passes.permutations import (
-    inverse, moves_nothing, permutation, permuted, permuted_reshape,
+    inverse,
+    moves_nothing,
+    permutation,
+    permuted,
+    permuted_reshape,
 )
 from edgeconv.graph import Graph, Node, Tensor, is_static, product
 from edgeconv.graph.operators import RESHAPES
@@ -34,7 +38,9 @@ def _as_fully_connected(graph: Graph, node: Node) -> Tensor | None:
     weights = b.reshape(weights, weights.shape[-2:])
     if not node.options.get("adj_y"):
         weights = b.transpose(weights, (1, 0))
-    return b.op("FULLY_CONNECTED", x, weights, None, keep_num_dims=x.rank > 2, shape=node.output.shape)
+    return b.op(
+        "FULLY_CONNECTED", x, weights, None, keep_num_dims=x.rank > 2, shape=node.output.shape
+    )
 
 
 def _as_flags(graph: Graph, node: Node) -> None:
@@ -59,9 +65,17 @@ def _into_weights(graph: Graph, node: Node) -> None:
     if not flatten or not transpose or not perm or not is_weight(weights):
         return
     shape = transpose.output.shape
-    tails = (i for i in range(len(shape)) if is_static(shape[i:]) and product(shape[i:]) == weights.shape[1])
+    tails = (
+        i
+        for i in range(len(shape))
+        if is_static(shape[i:]) and product(shape[i:]) == weights.shape[1]
+    )
     start = max(tails, default=None)
-    if start is None or perm[:start] != tuple(range(start)) or flatten.output.shape[-1] != weights.shape[1]:
+    if (
+        start is None
+        or perm[:start] != tuple(range(start))
+        or flatten.output.shape[-1] != weights.shape[1]
+    ):
         return
     b = Builder.before(node)
     sizes = [size for size in shape[start:] if isinstance(size, int)]

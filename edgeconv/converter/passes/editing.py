@@ -40,7 +40,12 @@ def remove_if_unused(graph: Graph, node: Node | None) -> None:
     pending = [node]
     while pending:
         node = pending.pop()
-        if node and node.graph and not any(map(graph.is_used, node.outputs)) and not has_effect(node):
+        if (
+            node
+            and node.graph
+            and not any(map(graph.is_used, node.outputs))
+            and not has_effect(node)
+        ):
             pending += [tensor.producer for tensor in node.operands]
             graph.remove(node)
 

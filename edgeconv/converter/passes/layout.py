@@ -15,8 +15,18 @@ from edgeconv.converter.builder import Builder
 from edgeconv.converter.passes import editing
 from edgeconv.converter.passes.editing import is_weight
 from edgeconv.converter.passes.permutations import (
-    Perm, data_operands, dropped_axes, inverse, is_identity, moves_nothing, permutation, permuted,
-    permuted_node, permuted_reshape, result_permutation, through_reshape,
+    Perm,
+    data_operands,
+    dropped_axes,
+    inverse,
+    is_identity,
+    moves_nothing,
+    permutation,
+    permuted,
+    permuted_node,
+    permuted_reshape,
+    result_permutation,
+    through_reshape,
 )
 from edgeconv.converter.passes.simplify import remove_duplicates
 from edgeconv.graph import Graph, Node, Shape, Tensor
@@ -118,7 +128,9 @@ def _is_worth_sinking(graph: Graph, node: Node, x: Tensor, perm: Perm) -> bool:
         return is_alike and editing.has_one_reader(graph, x)
     if result_permutation(node, perm) is None or dropped_axes(node) == set():
         return False  # The latter belong to regions.
-    return _absorbs(graph, node, perm) or (len(node.outputs) == 1 and editing.has_one_reader(graph, x))
+    return _absorbs(graph, node, perm) or (
+        len(node.outputs) == 1 and editing.has_one_reader(graph, x)
+    )
 
 
 def _absorbs(graph: Graph, node: Node, perm: Perm) -> bool:

@@ -35,5 +35,7 @@ def _copy(graph: Graph, tensor: Tensor) -> Tensor:
         b = Builder(graph)
         sizes = [-1 if isinstance(dim, Symbol) else dim for dim in tensor.shape]
         is_plain = sizes.count(-1) == 0 or (sizes.count(-1) == 1 and 0 not in sizes)
-        graph.append(Node("RESHAPE", [tensor, b.constant(sizes) if is_plain else b.shape(tensor)], [copy]))
+        graph.append(
+            Node("RESHAPE", [tensor, b.constant(sizes) if is_plain else b.shape(tensor)], [copy])
+        )
     return copy

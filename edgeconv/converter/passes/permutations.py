@@ -65,7 +65,9 @@ def data_operands(node: Node) -> range:
 
 def dropped_axes(node: Node) -> set[int] | None:
     """The axes that the results lack, if the node can work on any permutation of its data."""
-    if not node.operands or all(is_weight(node.input(i)) for i in data_operands(node) if node.inputs[i]):
+    if not node.operands or all(
+        is_weight(node.input(i)) for i in data_operands(node) if node.inputs[i]
+    ):
         return None
     if node.op in ELEMENTWISE:
         scales = [x.quantization for x in (node.input(0), node.output) if x.quantization]

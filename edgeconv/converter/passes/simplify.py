@@ -40,7 +40,9 @@ def remove_duplicates(graph: Graph) -> None:
         key = (
             node.op,
             tuple(map(_identity, node.inputs)),
-            tuple(sorted((k, tuple(v) if isinstance(v, list) else v) for k, v in node.options.items())),
+            tuple(
+                sorted((k, tuple(v) if isinstance(v, list) else v) for k, v in node.options.items())
+            ),
             tuple((tensor.dtype, tensor.quantization) for tensor in node.outputs),
         )
         first = seen.setdefault(key, node)
@@ -123,7 +125,9 @@ def _merged_casts(graph: Graph, node: Node) -> Tensor | None:
         return None
     x, middle = inner.input(0), inner.output.dtype
     is_exact = np.can_cast(x.dtype, middle) and (x.dtype.kind == "f") == (middle.kind == "f")
-    return Builder.before(node).cast(x, node.output.dtype) if is_exact and not x.quantization else None
+    return (
+        Builder.before(node).cast(x, node.output.dtype) if is_exact and not x.quantization else None
+    )
 
 
 def _without_empty_parts(graph: Graph, node: Node) -> Tensor | None:

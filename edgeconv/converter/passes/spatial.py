@@ -31,7 +31,9 @@ def _same_padding(graph: Graph, node: Node) -> None:
     if fill is None or (fill > np.finfo(np.float32).min if is_pool else fill != 0):
         return
     options = node.options
-    kernel = (options["filter_height"], options["filter_width"]) if is_pool else node.input(1).shape[1:3]
+    kernel = (
+        (options["filter_height"], options["filter_width"]) if is_pool else node.input(1).shape[1:3]
+    )
     rows, columns = (_same_pair(node, "hw"[i], x.shape[i + 1], kernel[i]) for i in range(2))
     if paddings == [0, 0, *rows, *columns, 0, 0] and x.quantization == pad.output.quantization:
         options["padding"] = "SAME"

@@ -1,0 +1,62 @@
+"""Picks the frontend for a source. Each is imported only when it is needed."""
+
+import importlib
+import os
+from pathlib import Path
+from typing import Any
+
+from edgeconv.converter.source import Source, SourceOptions
+from edgeconv.data.files import check_file
+from edgeconv.errors import InputError
+from edgeconv.format.reader import is_tflite
+
+_TENSORFLOW_SUFFIXES = (".pb", ".pbtxt", ".keras", ".h5", ".hdf5")
+_TENSORFLOW_MODULES = ("tensorflow", "keras", "tf_keras")
+_EXPORT_FIRST = (".pt", ".pth", ".safetensors", ".ckpt", ".pkl")
+#: An ONNX file starts with its IR version: field 1, a varint.
+_ONNX_START = b"\x08"
+
+
+def load_source(source: Any, options: SourceOptions) -> Source:
+    if isinstance(source, bytearray | memoryview):
+        source = bytes(source)
+    if isinstance(source, str | os.PathLike):
+        frontend = _frontend_for_path(Path(source))
+        source = Path(source).read_bytes() if frontend == "tflite" else source
+    else:
+        frontend = _frontend_for_object(source)
+    module = importlib.import_module(f"edgeconv.converter.frontends.{frontend}")
+    loaded: Source = module.load(source, options)
+    return loaded
+
+
+def _frontend_for_path(path: Path) -> str:
+    if path.is_dir():
+        return "tensorflow"
+    check_file(path)
+    with path.open("rb") as file:
+        head = file.read(8)
+    suffix = path.suffix.lower()
+    if is_tflite(head) or suffix == ".tflite":
+        return "tflite"
+    if suffix == ".onnx" or (head.startswith(_ONNX_START) and path.name != "saved_model.pb"):
+        return "onnx"
+    if suffix in _TENSORFLOW_SUFFIXES:
+        return "tensorflow"
+    if suffix in _EXPORT_FIRST:
+        raise InputError(f"{path} is a checkpoint; export the model to ONNX first")
+    raise InputError(f"{path} is not an ONNX, TensorFlow, Keras or .tflite model")
+
+
+def _frontend_for_object(source: Any) -> str:
+    if isinstance(source, bytes):
+        return "tflite" if is_tflite(source) else "onnx"
+    packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
+    if type(source).__name__ == "ModelProto":
+        return "onnx"
+    if packages.intersection(_TENSORFLOW_MODULES):
+        return "tensorflow"
+    raise InputError(
+        f"cannot convert a {type(source).__name__}: give a path, an ONNX ModelProto, a Keras "
+        "model, a GraphDef or a concrete function"
+    )

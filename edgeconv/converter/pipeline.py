@@ -1,0 +1,215 @@
+"""From a source model to .tflite bytes: translate, optimize, verify, quantize."""
+
+import dataclasses
+import numbers
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from edgeconv import data
+from edgeconv.converter import passes, verification
+from edgeconv.converter.describe import describe, source_normalization
+from edgeconv.converter.loading import load_source
+from edgeconv.converter.passes.channels_last import Layouts, make_channels_last
+from edgeconv.converter.passes.legalize import legalize
+from edgeconv.converter.quantize import QuantizeOptions, fuse_qdq, quantize_model, replayable
+from edgeconv.converter.source import SourceOptions
+from edgeconv.converter.verification import Entry, SeededInputs, Verification
+from edgeconv.data.files import PathLike
+from edgeconv.data.images import Channels
+from edgeconv.errors import InputError
+from edgeconv.format.writer import write_model
+from edgeconv.graph import Graph, Model
+
+if TYPE_CHECKING:
+    from edgeconv.report import QuantizationReport
+
+Calibration: TypeAlias = PathLike | Iterable[Mapping[str, ArrayLike]]
+Progress: TypeAlias = Callable[[str, int, int | None], None]
+
+
+@dataclass
+class Conversion:
+    content: bytes
+    verification: Verification | None
+    quantization: "QuantizationReport | None"
+    notes: list[str]
+
+
+def convert(
+    source: Any,
+    *,
+    input_shapes: Mapping[str, Sequence[int | None]] | None = None,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    signatures: Sequence[str] | None = None,
+    channels_last: bool = False,
+    verify: bool = True,
+    quantize: str | None = None,
+    calibration: Calibration | None = None,
+    mean: Channels = None,
+    std: Channels = None,
+    fit: str = "crop",
+    io_type: str | None = None,
+    keep_float: Sequence[str] = (),
+    min_sqnr: float | None = None,
+    labels: PathLike | Sequence[str] | None = None,
+) -> bytes:
+    """Convert a model, and return the .tflite file's bytes.
+
+    Args:
+        source: The path of an ONNX, TensorFlow, Keras or .tflite model; or an ONNX ModelProto,
+            a Keras model, a GraphDef or a concrete function.
+        input_shapes: Shapes by input name, in the source's layout. -1 or None stays dynamic.
+        inputs, outputs: Tensors at which to cut the graph.
+        signatures: Which of a SavedModel's signatures to convert.
+        channels_last: Make NCHW inputs and outputs NHWC.
+        verify: Compare the result, before quantization, with the source's own runtime.
+        quantize: "int8", "int16", "dynamic" or "float16".
+        calibration: A folder of images, an .npy or .npz file, or an iterable of
+            `{input name: array}`.
+        mean, std, fit: Calibration images are fitted to the input ("crop", "stretch" or
+            "letterbox"), then become `(pixel - mean) / std`.
+        io_type: The type of a quantized model's inputs and outputs. They stay as they are if None.
+        keep_float: Patterns of node names to leave unquantized.
+        min_sqnr: Leave layers unquantized until the outputs reach this many decibels.
+        labels: Class names, or a file of them, to store in the model.
+
+    Raises:
+        EdgeconvError: If the model cannot be converted, or the result does not match it.
+    """
+    return run_conversion(**locals()).content
+
+
+def run_conversion(
+    source: Any,
+    *,
+    input_shapes: Mapping[str, Sequence[int | None]] | None = None,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+    signatures: Sequence[str] | None = None,
+    channels_last: bool = False,
+    verify: bool = True,
+    quantize: str | None = None,
+    calibration: Calibration | None = None,
+    mean: Channels = None,
+    std: Channels = None,
+    fit: str = "crop",
+    io_type: str | None = None,
+    keep_float: Sequence[str] = (),
+    min_sqnr: float | None = None,
+    labels: PathLike | Sequence[str] | None = None,
+    progress: Progress | None = None,
+) -> Conversion:
+    """`convert`, with what it found along the way."""
+    report = progress or (lambda description, done, total: None)
+    options = QuantizeOptions(
+        quantize, io_type, tuple(_names(keep_float) or ()), min_sqnr, mean, std
+    )
+    names = data.read_labels(Path(labels)) if isinstance(labels, str | os.PathLike) else labels
+    report("Converting", 0, None)
+    choices = SourceOptions(_shapes(input_shapes), *map(_names, (inputs, outputs, signatures)))
+    loaded = load_source(source, choices)
+    model, layouts = optimize(loaded.translate(), channels_last=channels_last)
+    if mean is None and std is None and calibration is not None:
+        mean, std = source_normalization(model)
+        options = dataclasses.replace(options, mean=mean, std=std)
+    samples = None
+    if calibration is not None:
+        samples = replayable(_samples(calibration, model.main, mean, std, fit))
+    entries = _entries(model, layouts, samples)
+    result = Conversion(b"", None, None, model.notes)
+    is_quantizing = quantize is not None or io_type not in (None, "float32")
+    if not is_quantizing:
+        describe(model, mean, std, names)
+    result.content = write_model(model) if verify or not is_quantizing else b""
+    if not is_quantizing:
+        del model, layouts  # The source's runtime needs the memory.
+    if verify:
+        report("Verifying", 0, None)
+        result.verification = verification.verify(loaded, result.content, entries)
+    if is_quantizing:
+        seeded = samples is None and quantize not in ("int8", "int16") and verify
+        if seeded and result.verification:
+            accepted = [dict(sample) for sample in result.verification.samples]
+            samples = data.Samples(lambda: iter(accepted), len(accepted))
+        model, result.quantization = quantize_model(
+            model, options, samples, progress, seeded=seeded
+        )
+        describe(model, mean, std, names, raw_pixels=result.quantization.raw_pixels)
+        result.content = write_model(model)
+    return result
+
+
+def optimize(model: Model, *, channels_last: bool = False) -> tuple[Model, dict[Graph, Layouts]]:
+    """Run every pass. Returns the model, and the layouts of each entry point."""
+    passes.arrange(model)
+    entry_graphs = dict.fromkeys([model.main, *(signature.graph for signature in model.signatures)])
+    layouts = {g: make_channels_last(g) if channels_last else Layouts() for g in entry_graphs}
+    if any(layout.inputs or layout.outputs for layout in layouts.values()):
+        passes.arrange(model)
+    elif channels_last:
+        model.notes.append("--channels-last changed nothing: no input or output is channels-first")
+    passes.fuse(model)
+    model = fuse_qdq(model)
+    legalize(model)
+    return model, layouts
+
+
+def _names(names: Sequence[str] | None) -> list[str] | None:
+    """A lone string is one name, not a sequence of letters."""
+    return [names] if isinstance(names, str) else list(names) if names else None
+
+
+def _shapes(shapes: Mapping[str, Sequence[int | None]] | None) -> dict[str, tuple[int, ...]]:
+    if not isinstance(shapes, Mapping | None):
+        raise InputError("input_shapes must map each input's name to its shape")
+    checked = {}
+    for name, shape in (shapes or {}).items():
+        sizes = (
+            [-1 if size is None else size for size in shape]
+            if isinstance(shape, Iterable)
+            else [""]
+        )
+        if not all(
+            isinstance(size, numbers.Integral) and -1 <= int(size) < 2**31 for size in sizes
+        ):
+            raise InputError(f"the shape {shape!r} of input '{name}' is not a list of sizes")
+        checked[name] = tuple(map(int, sizes))
+    return checked
+
+
+def _samples(
+    calibration: Calibration, graph: Graph, mean: Channels, std: Channels, fit: str
+) -> data.Samples:
+    specs = [
+        data.InputSpec(name, tuple(d if isinstance(d, int) else -1 for d in x.shape), x.dtype)
+        for name, x in zip(graph.input_names, graph.inputs, strict=True)
+    ]
+    return data.samples(calibration, specs, mean, std, fit)
+
+
+def _entries(
+    model: Model, layouts: Mapping[Graph, Layouts], samples: data.Samples | None
+) -> list[Entry]:
+    keys = {signature.graph: signature.key for signature in model.signatures}
+    entries = []
+    for graph, layout in layouts.items():
+        given = samples if graph is model.main else None
+        entries.append(
+            Entry(
+                signature=None if graph is model.main else keys[graph],
+                index=model.subgraphs.index(graph),
+                inputs=graph.input_names,
+                outputs=graph.output_names,
+                layouts=layout,
+                samples=SeededInputs(graph) if given is None else given,
+                seeded=given is None,
+                quantized=any(x.quantization for node in graph for x in node.outputs),
+            )
+        )
+    return entries

@@ -1,0 +1,181 @@
+"""Runs the source and the converted model on the same samples, and judges the results."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeconv.converter.passes.channels_last import Layouts
+from edgeconv.converter.passes.permutations import inverse
+from edgeconv.converter.source import Source
+from edgeconv.converter.verification.inner import Finding, compare_inner
+from edgeconv.errors import EdgeconvError, InputError, MismatchError, RunError
+from edgeconv.graph import Array, Origin
+from edgeconv.interpreter._session import Session
+from edgeconv.oracles.tolerances import Difference, compare
+
+SAMPLE_COUNT = 2
+
+Sample = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One entry point of a converted model, and the samples to try on it, in its own layout."""
+
+    signature: str | None
+    index: int
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    layouts: Layouts
+    samples: Iterable[Sample]
+    #: Whether the samples are guesses, which the source may refuse.
+    seeded: bool
+    #: Whether the source itself computes in quantized steps.
+    quantized: bool
+
+
+@dataclass
+class Verification:
+    oracle: str
+    #: The samples that were compared, for the first entry point.
+    samples: list[Sample]
+    seeded: bool
+    #: The largest difference, as a fraction of the range of the float tensor that has it.
+    error: float = 0
+    #: How many inner tensors were compared one operator at a time, if the outputs could not be.
+    isolated: int = 0
+
+    def __str__(self) -> str:
+        count = len(self.samples)
+        samples = f"{count} {'seeded input' if self.seeded else 'sample'}{'s' * (count != 1)}"
+        if self.isolated:
+            return (
+                f"matches {self.oracle} operator by operator ({self.isolated} tensors) on {samples}"
+            )
+        return f"matches {self.oracle} on {samples}, to {self.error:.1e} of the outputs' range"
+
+
+def verify(source: Source, content: bytes, entries: Sequence[Entry]) -> Verification:
+    """Raises MismatchError, naming the first source node whose result differs."""
+    result = Verification(source.oracle, [], entries[0].seeded)
+    for entry in entries:
+        for sample, expected in _accepted_samples(source, entry):
+            _Trial(source, content, entry, sample).judge(expected, result)
+            if entry is entries[0]:
+                result.samples.append(sample)
+    return result
+
+
+def _source_feeds(entry: Entry, sample: Sample) -> dict[str, Array]:
+    perms = entry.layouts.inputs
+    return {
+        name: np.ascontiguousarray(value.transpose(inverse(perms[name])))
+        if name in perms
+        else value
+        for name, value in sample.items()
+    }
+
+
+def _accepted_samples(source: Source, entry: Entry) -> list[tuple[Sample, Sample]]:
+    """The first samples that the source can run, each with its outputs."""
+    accepted: list[tuple[Sample, Sample]] = []
+    refusal: RunError | None = None
+    for sample in entry.samples:
+        try:
+            feeds = _source_feeds(entry, sample)
+            accepted.append((sample, source.run(feeds, entry.outputs, signature=entry.signature)))
+        except RunError as error:
+            refusal = refusal or error
+            if not entry.seeded:
+                break
+        if len(accepted) == SAMPLE_COUNT:
+            break
+    if not accepted:
+        advice = "give real inputs with --calibration, or " if entry.seeded else ""
+        raise InputError(f"cannot verify: {refusal or 'no samples'}; {advice}pass --no-verify")
+    return accepted
+
+
+class _Trial:
+    def __init__(self, source: Source, content: bytes, entry: Entry, sample: Sample) -> None:
+        self._oracle, self._content, self._entry = source.oracle, content, entry
+        self._feeds = [sample[name] for name in entry.inputs]
+        feeds = _source_feeds(entry, sample)
+        self._fetch = functools.partial(source.run, feeds, signature=entry.signature)
+
+    def judge(self, expected: Sample, result: Verification) -> None:
+        actual = self._outputs()
+        differences = {name: compare(actual[name], expected[name]) for name in actual}
+        if not _all_match(differences) and not self._entry.quantized:
+            other = self._optimized()
+            differences = {
+                name: compare(actual[name], expected[name], optimized=other.get(name))
+                for name in actual
+            }
+        if not _all_match(differences) or self._entry.quantized:
+            result.isolated = max(result.isolated, self._judge_operators(differences))
+        else:
+            result.error = max([result.error, *(d.relative for d in differences.values())])
+
+    def _outputs(self) -> dict[str, Array]:
+        """The converted model's outputs, in the source's layout."""
+        try:
+            values = Session(self._content).run(self._feeds, self._entry.index)
+        except EdgeconvError as error:
+            raise MismatchError(
+                f"{self._oracle} runs the source, but the converted model fails: {error}"
+            ) from error
+        perms = self._entry.layouts.outputs
+        return {
+            name: value.transpose(inverse(perms[name])) if name in perms else value
+            for name, value in zip(self._entry.outputs, values, strict=True)
+        }
+
+    def _optimized(self) -> Sample:
+        try:
+            return self._fetch(self._entry.outputs, optimized=True)
+        except RunError:
+            return {}
+
+    def _inner(self, isolate: bool) -> list[Finding]:
+        try:
+            entry = self._entry
+            outputs = [Origin(name, entry.layouts.outputs.get(name)) for name in entry.outputs]
+            return compare_inner(
+                self._content, entry.index, outputs, self._feeds, self._fetch, isolate=isolate
+            )
+        except EdgeconvError:
+            return []  # The outputs' verdict stands, without a place.
+
+    def _judge_operators(self, outputs: Mapping[str, Difference]) -> int:
+        """Rounding may set runs apart. They still match if each operator does, on equal inputs."""
+        first = None if self._entry.quantized else _first_mismatch(self._inner(isolate=False))
+        if self._entry.quantized or (first and first.follows_rounding):
+            findings = self._inner(isolate=True)
+            first = _first_mismatch(findings)
+            unproven = {n for n, d in outputs.items() if not d.matches} - {
+                f.tensor for f in findings
+            }
+            if first is None and not unproven:
+                return len(findings)
+        raise MismatchError(self._message(outputs, first))
+
+    def _message(self, outputs: Mapping[str, Difference], first: Finding | None) -> str:
+        wrong = next((f"output '{n}' {d}" for n, d in outputs.items() if not d.matches), "")
+        if first is None:
+            return f"the converted model does not match {self._oracle}: {wrong}"
+        place = f"node '{first.node}'" if first.node else "the node"
+        return (
+            f"the converted model first diverges from {self._oracle} at {place} (as {first.op}): "
+            f"tensor '{first.tensor}' {first.difference}" + (f"; {wrong}" if wrong else "")
+        )
+
+
+def _all_match(differences: Mapping[str, Difference]) -> bool:
+    return all(difference.matches for difference in differences.values())
+
+
+def _first_mismatch(findings: Iterable[Finding]) -> Finding | None:
+    return next((finding for finding in findings if not finding.difference.matches), None)

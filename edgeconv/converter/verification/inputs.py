@@ -1,0 +1,79 @@
+"""Seeded inputs, for when the user gives no samples."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgeconv.graph import Array, DType, Graph, Symbol, Tensor
+from edgeconv.graph.operators import RESHAPES
+
+#: Nothing says which sizes a model takes, so common ones are tried until the source accepts one.
+_SIZES = (64, 32, 48, 224, 256, 512, 128, 16, 8, 4, 2, 1, 3, 640, 1024, 16000)
+_MOST_ELEMENTS = 1 << 23
+_STATIC_ATTEMPTS = 4
+
+
+class SeededInputs:
+    """Candidate samples for a graph, the same on every iteration. It does not keep the graph."""
+
+    def __init__(self, graph: Graph) -> None:
+        pairs = zip(graph.input_names, graph.inputs, strict=True)
+        self._inputs = [(name, x.dtype, x.shape, _likely_integers(x)) for name, x in pairs]
+        self._batches = {x.shape[0] for x in graph.inputs if x.rank > 1}
+        self._batches |= {d for x in graph.inputs for d in x.shape if "batch" in str(d).lower()}
+        self._is_static = all(x.is_static for x in graph.inputs)
+
+    def __iter__(self) -> Iterator[dict[str, Array]]:
+        for attempt, (batch, size) in enumerate(self._sizes()):
+            shapes = [
+                [d if isinstance(d, int) else batch if d in self._batches else size for d in shape]
+                for _, _, shape, _ in self._inputs
+            ]
+            if self._is_static or size == 1 or sum(map(math.prod, shapes)) <= _MOST_ELEMENTS:
+                random = np.random.default_rng(attempt)
+                yield {
+                    name: np.asarray(_values(random, attempt, dtype, shape, integers)).astype(dtype)
+                    for (name, dtype, _, integers), shape in zip(self._inputs, shapes, strict=True)
+                }
+
+    def _sizes(self) -> list[tuple[int, int]]:
+        if self._is_static:
+            return [(1, 1)] * _STATIC_ATTEMPTS
+        free = {d for _, _, shape, _ in self._inputs for d in shape if isinstance(d, Symbol)}
+        if free <= self._batches:
+            return [(batch, 1) for batch in (1, 2, 1, 4, 3)]
+        pairs = [*zip(itertools.cycle((1, 2)), _SIZES), *((1, size) for size in _SIZES)]
+        return list(dict.fromkeys([*pairs, *((size, size) for size in (2, 4, 8))]))
+
+
+def _values(
+    random: np.random.Generator, attempt: int, dtype: DType, shape: list[int], integers: range
+) -> Array:
+    if dtype.kind in "fc":
+        # Signed values first; then positive ones, for models that take a root or a logarithm.
+        return random.uniform(0.05, 1, shape) if attempt % 2 else random.standard_normal(shape)
+    if math.prod(shape) == 1 and not attempt % 4:
+        return np.full(shape, integers[-1])
+    return random.integers(integers.start, integers.stop, shape)
+
+
+def _likely_integers(x: Tensor) -> range:
+    """Pixels, a table's rows, the number that a setting is compared with, or else 0 and 1."""
+    if x.dtype in (np.uint8, np.int8):
+        return range(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max + 1)
+    pending = [x] if x.dtype.kind == "i" else []
+    for tensor in itertools.islice(pending, 16):
+        for node in tensor.consumers:
+            if node.op == "GATHER" and tensor is node.input(1):
+                rows = node.input(0).shape[node.options.get("axis", 0)]
+                return range(rows if isinstance(rows, int) and rows else 1)
+            if node.op == "EQUAL" and x.rank == 0:
+                for data in (
+                    t.data for t in node.operands if t.data is not None and t.data.size == 1
+                ):
+                    return range(int(data.item()), int(data.item()) + 1)
+            if node.op in RESHAPES or node.op in ("CAST", "ADD", "SELECT_V2", "FLOOR_MOD"):
+                pending.append(node.output)
+    return range(2)
