@@ -145,17 +145,17 @@ def run_conversion(
     return result
 
 
-def optimize(model: Model, *, channels_last: bool = False) -> tuple[Model, dict[Graph, Layouts]]:
+def optimize(model: Model, *, channels_last: bool = False) -> tuple[Model, list[Layouts]]:
     """Run every pass. Returns the model, and the layouts of each entry point."""
     passes.arrange(model)
-    entry_graphs = dict.fromkeys([model.main, *(signature.graph for signature in model.signatures)])
-    layouts = {g: make_channels_last(g) if channels_last else Layouts() for g in entry_graphs}
-    if any(layout.inputs or layout.outputs for layout in layouts.values()):
+    layouts = [make_channels_last(g) if channels_last else Layouts() for g in model.entry_points]
+    if any(layout.inputs or layout.outputs for layout in layouts):
         passes.arrange(model)
     elif channels_last:
         model.notes.append("--channels-last changed nothing: no input or output is channels-first")
     passes.fuse(model)
-    model = fuse_qdq(model)
+    notes, model = model.notes, fuse_qdq(model)
+    model.notes = notes
     legalize(model)
     return model, layouts
 
@@ -193,12 +193,10 @@ def _samples(
     return data.samples(calibration, specs, mean, std, fit)
 
 
-def _entries(
-    model: Model, layouts: Mapping[Graph, Layouts], samples: data.Samples | None
-) -> list[Entry]:
+def _entries(model: Model, layouts: Sequence[Layouts], samples: data.Samples | None) -> list[Entry]:
     keys = {signature.graph: signature.key for signature in model.signatures}
     entries = []
-    for graph, layout in layouts.items():
+    for graph, layout in zip(model.entry_points, layouts, strict=True):
         given = samples if graph is model.main else None
         entries.append(
             Entry(

@@ -314,13 +314,17 @@ class Model:
     def main(self) -> Graph:
         return self.subgraphs[0]
 
+    @property
+    def entry_points(self) -> list[Graph]:
+        return list(dict.fromkeys([self.main, *(signature.graph for signature in self.signatures)]))
+
     def nodes(self) -> Iterator[Node]:
         for graph in self.subgraphs:
             yield from graph
 
     def collect_subgraphs(self) -> None:
         """Make `subgraphs` list exactly the graphs that an entry point can reach."""
-        found = dict.fromkeys([self.main, *(signature.graph for signature in self.signatures)])
+        found = dict.fromkeys(self.entry_points)
         pending = list(found)
         for graph in pending:
             for subgraph in (subgraph for node in graph for subgraph in node.subgraphs):

@@ -46,8 +46,7 @@ class _TfliteSource:
     def translate(self) -> Model:
         model = self._read()
         shapes = _shapes_by_tensor(model, self.options.input_shapes)
-        entries = dict.fromkeys([model.main, *(signature.graph for signature in model.signatures)])
-        rebuilt = {graph: _rebuild(graph, shapes) for graph in entries}
+        rebuilt = {graph: _rebuild(graph, shapes) for graph in model.entry_points}
         model.subgraphs = [rebuilt[model.main]]
         for signature in model.signatures:
             signature.graph = rebuilt[signature.graph]

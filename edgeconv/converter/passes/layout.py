@@ -101,9 +101,10 @@ def _merge(graph: Graph, node: Node) -> None:
         return
     if is_identity(perm):
         editing.replace(graph, node, [x])
-    elif permutation(x.producer) is not None or editing.has_one_reader(graph, x):
-        if result := _merged_upwards(Builder.before(node), x, perm):
-            editing.replace(graph, node, [result])
+        return
+    may_merge = permutation(x.producer) is not None or editing.has_one_reader(graph, x)
+    if may_merge and (result := _merged_upwards(Builder.before(node), x, perm)):
+        editing.replace(graph, node, [result])
 
 
 def _sink_through(graph: Graph, node: Node) -> None:

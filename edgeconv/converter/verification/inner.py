@@ -15,8 +15,8 @@ from edgeconv.oracles.tolerances import TOLERANCES, Difference, compare
 
 #: Operators whose result jumps, so that a last-bit difference in an operand can change it wholly.
 _JUMPS = COMPARISONS | {
-    "ARG_MAX", "ARG_MIN", "CAST", "CEIL", "FAKE_QUANT", "FLOOR", "FLOOR_DIV", "FLOOR_MOD", "QUANTIZE",
-    "ROUND", "SIGN", "TOPK_V2", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5",
+    "ARG_MAX", "ARG_MIN", "CAST", "CEIL", "FAKE_QUANT", "FLOOR", "FLOOR_DIV", "FLOOR_MOD",
+    "QUANTIZE", "ROUND", "SIGN", "TOPK_V2", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5",
 }  # fmt: skip
 
 
