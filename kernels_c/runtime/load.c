@@ -27,6 +27,7 @@ static ec_status check_supported(const ec_tensor *t) {
 static ec_status check_readable(ec_tensor *t, bool may_be_sparse) {
   EC_TRY(check_supported(t));
   EC_SUPPORT(!t->sparsity || may_be_sparse, "the sparse tensor '%s' needs a DENSIFY", t->name);
+  t->readers++;
   if (t->is_input || t->producer || t->storage != EC_PLANNED) return EDGECONV_OK;
   EC_CHECK(t->count == 0, "'%s' is read before it is written", t->name);
   t->storage = EC_CONSTANT; /* An empty constant has no buffer to mark it as one. */
@@ -65,6 +66,12 @@ static ec_status load_node(ec_node *node) {
   for (int i = 0; i < node->output_count; i++) {
     ec_tensor *t = node->outputs[i];
     EC_TRY(check_supported(t));
+    if (t->storage == EC_VARIABLE) {
+      /* TensorFlow marks an LSTM's initial state as a variable even when an operator computes it. */
+      EC_SUPPORT(!t->readers, "the variable '%s' is read before it is written", t->name);
+      ec_release_tensor(t);
+      t->storage = EC_PLANNED;
+    }
     EC_CHECK(!t->is_input && !t->producer && t->storage == EC_PLANNED,
              "it writes '%s', which is an input, a constant or already written", t->name);
     t->producer = node;

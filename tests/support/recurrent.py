@@ -12,7 +12,8 @@ DYNAMIC_TOLERANCE = 2 / 127
 def weights(pick, form, shape):
     """Small enough that gates do not saturate and that differences do not grow."""
     reach = 1 / np.sqrt(shape[-1]) if len(shape) == 2 else 0.5
-    make = models.fed if pick.bool(0.05) else models.const
+    # LiteRT's integer LSTM reads its weights before they can be fed.
+    make = models.fed if form != "int8" and pick.bool(0.05) else models.const
     if form == "float32":
         return make(pick.array(shape, low=-reach, high=reach))
     scale = float(np.float32(pick.rng.uniform(0.5, 1) * reach / 127))
