@@ -8,6 +8,7 @@ from edgeconv.converter.frontends.tensorflow.ops import (  # noqa: F401
     control,
     convolution,
     fake_quant,
+    gelu,
     image,
     indexing,
     layers,

@@ -30,7 +30,7 @@ _BUILTINS = {
     **dict.fromkeys(("Add", "AddV2"), "ADD"),
     **dict.fromkeys(("Div", "RealDiv"), "DIV"),
     **dict.fromkeys(("Round", "Rint"), "ROUND"),
-    **{name: name.upper() for name in ("Sub", "Mul", "Pow", "Maximum", "Minimum", "Atan2", "Neg")},
+    **{name: name.upper() for name in ("Sub", "Pow", "Maximum", "Minimum", "Atan2", "Neg")},
     **{name: name.upper() for name in ("Exp", "Log", "Sqrt", "Rsqrt", "Sin", "Cos", "Sign")},
     **{name: name.upper() for name in ("Floor", "Ceil", "Tanh", "Relu", "Relu6", "Elu")},
     "Sigmoid": "LOGISTIC",
