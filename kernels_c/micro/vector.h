@@ -1,0 +1,189 @@
+/* Kernels for elementwise operators, reductions, pools and resizes. Each is written once, in
+ * micro/vector/, and compiled for every instruction set.
+ *
+ * One kernel serves int8 and uint8. It XORs each byte with a `flip` to read it as uint8, and XORs
+ * an int8 result with another to store it.
+ */
+#pragma once
+
+#include "micro/fixed_point.h"
+
+enum { EC_MAX_VECTOR_BYTES = 64, EC_MAX_OPERANDS = 3 };
+
+/* Element i lies at data + i * step bytes. If step is 0, data repeats one value for
+ * EC_MAX_VECTOR_BYTES. */
+typedef struct {
+  const void *data;
+  size_t step;
+} ec_strided;
+
+/* out may be an operand. Those of ec_vector_kernels take a multiple of its `block` as count. */
+typedef void ec_elementwise_fn(const void *params, const ec_strided *in, void *out, size_t count);
+
+/* Every one is followed by the clamp of its ec_float_params. */
+typedef enum {
+  EC_F32_ADD,
+  EC_F32_SUB,
+  EC_F32_MUL,
+  EC_F32_DIV,
+  EC_F32_CLAMP,
+  /* These are not. */
+  EC_F32_MAXIMUM,
+  EC_F32_MINIMUM,
+  EC_F32_SQUARED_DIFFERENCE,
+  EC_F32_PRELU,
+  EC_F32_LEAKY_RELU,
+  EC_F32_ABS,
+  EC_F32_NEG,
+  EC_F32_SQUARE,
+  EC_F32_CUBE,
+  EC_F32_SQRT,
+  EC_F32_RSQRT,
+  EC_F32_EXP,
+  EC_F32_LOG,
+  EC_F32_LOGISTIC,
+  EC_F32_TANH,
+  EC_F32_ELU,
+  EC_F32_GELU,
+  EC_F32_GELU_TANH,
+  EC_F32_HARD_SWISH,
+  EC_F32_KERNEL_COUNT,
+} ec_float_kernel;
+
+typedef struct {
+  float min, max;
+  float slope; /* of LEAKY_RELU */
+} ec_float_params;
+
+/* The arguments of ec_requantize(). The multiplier is not INT32_MIN. */
+typedef struct {
+  int32_t multiplier, shift;
+} ec_rescale;
+
+/* How a result is stored: zero_point is added, then it is clamped, then flipped. */
+typedef struct {
+  int32_t zero_point, min, max; /* as int8, also for a uint8 output */
+  uint8_t flip;
+} ec_store;
+
+/* With x = (a - a_zero) << left_shift and y likewise from b, the kernels store
+ *   add:   out(a(x) + b_sign * b(y))
+ *   mul:   out(x * y), where out.shift <= 0
+ *   prelu: x >= 0 ? a(x) : out(x * y) */
+typedef struct {
+  int32_t a_zero, b_zero, left_shift, b_sign;
+  ec_rescale a, b, out;
+  uint8_t flip;
+  ec_store store;
+} ec_arithmetic;
+
+/* Stores (a * a_factor + b * b_factor + bias) >> shift, ignoring store.zero_point. shift >= 16. */
+typedef struct {
+  int32_t a_factor, b_factor, bias, shift;
+  uint8_t flip;
+  ec_store store;
+} ec_linear;
+
+/* Between floats or int32 sums, and bytes. */
+typedef struct {
+  float scale;
+  ec_rescale rescale;
+  ec_store store; /* dequantize reads zero_point and flip to undo it */
+} ec_conversion;
+
+typedef enum { EC_REDUCE_SUM, EC_REDUCE_MAX, EC_REDUCE_MIN } ec_reduction;
+
+/* Reduces a window of rows x columns pixels to one, for each of `pixels` windows. The output is
+ * dense. Strides are in bytes, and a window is not empty. */
+typedef struct {
+  const uint8_t *in, *in_end; /* anything from in to in_end may be read */
+  void *out;
+  size_t pixels, pixel_stride, rows, row_stride, columns, column_stride, channels;
+} ec_pool;
+
+/* A float result is divided, then clamped. */
+typedef struct {
+  ec_reduction reduction;
+  float divisor, min, max;
+} ec_float_pooling;
+
+/* A sum of bytes gets the bias. Then it is divided, rounding ties away from zero, or rescaled if
+ * the divisor is 0. A divisor is at most EC_MAX_POOL_DIVISOR. */
+typedef struct {
+  ec_reduction reduction;
+  uint8_t flip;
+  int32_t bias, divisor;
+  ec_rescale rescale;
+  ec_store store;
+} ec_byte_pooling;
+
+/* Sums then stay below 2^24, where a float division has the right integer part. */
+enum { EC_MAX_POOL_DIVISOR = 1 << 15 };
+
+/* Where an output position of a bilinear resize reads, and how much of it is `high`. */
+typedef struct {
+  int32_t low, high;
+  union {
+    float fraction;
+    int32_t weight; /* out of 1 << EC_TAP_BITS */
+  };
+} ec_tap;
+
+enum { EC_TAP_BITS = 10 };
+
+/* One input row, and how it is stretched. */
+typedef struct {
+  const ec_tap *taps;
+  size_t in_width, out_width, channels;
+} ec_stretch;
+
+typedef struct ec_vector_kernels {
+  size_t block; /* a power of two, at most EC_MAX_VECTOR_BYTES */
+
+  ec_elementwise_fn *f32[EC_F32_KERNEL_COUNT];               /* ec_float_params */
+  ec_elementwise_fn *add8, *mul8, *prelu8, *add16, *mul16;   /* ec_arithmetic */
+  ec_elementwise_fn *linear8;                                /* ec_linear */
+  ec_elementwise_fn *quantize8, *dequantize8, *requantize32; /* ec_conversion */
+  ec_elementwise_fn *lookup8;                                /* a table of 256 bytes */
+  ec_elementwise_fn *offset8;                                /* a byte to add, wrapping */
+  ec_elementwise_fn *widen_halves;                           /* float16 to float32 */
+
+  /* These take rows of `length` elements, which is not 0. */
+  void (*softmax)(const float *in, float *out, size_t rows, size_t length, float beta, bool log);
+  void (*reduce_rows_f32)(const ec_float_pooling *, const float *in, float *out, size_t rows,
+                          size_t length);
+  /* The sum or the maximum of flipped bytes. */
+  int32_t (*reduce_row8)(ec_reduction, const uint8_t *in, size_t length, uint8_t flip);
+
+  void (*pool_f32)(const ec_float_pooling *, const ec_pool *);
+  void (*pool8)(const ec_byte_pooling *, const ec_pool *);
+
+  /* The first position of the largest element of in[length][columns], for each column. An element
+   * is XORed with flip, which turns a minimum into a maximum. */
+  void (*arg_max_f32)(const float *in, size_t length, size_t columns, uint32_t flip, int32_t *out);
+  void (*arg_max8)(const uint8_t *in, size_t length, size_t columns, uint8_t flip, int32_t *out);
+
+  /* A bilinear resize stretches input rows, to float or int32, then blends pairs of them. A
+   * stretched row has EC_MAX_VECTOR_BYTES spare elements at its end. */
+  void (*stretch_f32)(const ec_stretch *, const void *in, void *out);
+  void (*stretch_i8)(const ec_stretch *, const void *in, void *out);
+  void (*blend_f32)(const ec_tap *, const void *low, const void *high, void *out, size_t count);
+  void (*blend_i8)(const ec_tap *, const void *low, const void *high, void *out, size_t count);
+  /* For uint8, LiteRT sums four products in float, which cannot be done in two passes. */
+  void (*bilinear_u8)(const ec_stretch *, float fraction, const uint8_t *low, const uint8_t *high,
+                      uint8_t *out);
+} ec_vector_kernels;
+
+/* Branch-free, so that loops over it vectorize. */
+static inline float ec_half_to_float(uint16_t half) {
+  union {
+    uint32_t bits;
+    float value;
+  } normal, tiny;
+  uint32_t magnitude = half & 0x7fff;
+  normal.bits = (magnitude << 13) + (magnitude >= 0x7c00 ? 224u << 23 : 112u << 23);
+  tiny.value = (float)(int32_t)magnitude * 0x1p-24f;
+  uint32_t is_tiny = -(uint32_t)(magnitude < 0x400);
+  normal.bits = (tiny.bits & is_tiny) | (normal.bits & ~is_tiny) | (uint32_t)(half & 0x8000) << 16;
+  return normal.value;
+}

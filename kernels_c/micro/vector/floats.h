@@ -1,0 +1,154 @@
+/* Float kernels. Polynomials are minimax fits; results are within a few units in the last place,
+ * except that GELU's error is absolute, at most 3e-7 per unit of its input. */
+#pragma once
+
+EC_INLINE f32v load_floats(const void *from) { return (f32v)load(from); }
+EC_INLINE void store_floats(void *to, f32v x) { store(to, (u8v)x); }
+
+EC_INLINE f32v clamp(f32v x, float min, float max) {
+  return minimum(splat(max), maximum(splat(min), x));
+}
+
+/* Coefficients run from the highest power down. */
+#define POLYNOMIAL(x, ...) \
+  polynomial(x, (const float[]){__VA_ARGS__}, EC_LENGTH(((const float[]){__VA_ARGS__})))
+
+EC_INLINE f32v polynomial(f32v x, const float *coefficients, size_t count) {
+  f32v y = splat(coefficients[0]);
+  UNROLL for (size_t i = 1; i < count; i++) y = multiply_add(y, x, splat(coefficients[i]));
+  return y;
+}
+
+/* log(2) in two parts, of which the first has exact products with small integers. */
+#define LOG_2_HIGH 0.693145752f
+#define LOG_2_LOW 1.42860677e-6f
+
+/* exp(x) = 2^(exponent - 127) * (1 + rest) */
+typedef struct {
+  i32v exponent; /* in its low bits */
+  f32v rest;
+} exp_parts;
+
+EC_INLINE exp_parts split_exp(f32v x) {
+  const f32v rounder = splat(0x1.8p23f + 127); /* a sum with this has no fraction */
+  f32v shifted = multiply_add(x, splat((float)M_LOG2E), rounder), n = subtract(shifted, rounder);
+  f32v r = multiply_add(n, splat(-LOG_2_LOW), multiply_add(n, splat(-LOG_2_HIGH), x));
+  f32v tail = POLYNOMIAL(r, 0.0083125215f, 0.0418902971f, 0.166671157f, 0.499992311f, 1);
+  return (exp_parts){(i32v)shifted, multiply(tail, r)};
+}
+
+EC_INLINE f32v power_of_two(i32v exponent) { return (f32v)((u32v)exponent << 23); }
+
+/* For x <= 0. From -87.7 down the exponent's field is 0, and so is the result. */
+EC_INLINE f32v exp_of_negative(f32v x) {
+  exp_parts e = split_exp(maximum(splat(-88), x));
+  return multiply_add(e.rest, power_of_two(e.exponent), power_of_two(e.exponent));
+}
+
+EC_INLINE f32v expm1_of_negative(f32v x) {
+  exp_parts e = split_exp(maximum(splat(-88), x));
+  f32v power = power_of_two(e.exponent);
+  return multiply_add(e.rest, power, subtract(power, splat(1)));
+}
+
+/* Scaling in two steps reaches both subnormals and infinity. */
+EC_INLINE f32v exponential(f32v x) {
+  exp_parts e = split_exp(clamp(x, -105, 89));
+  i32v sum = (e.exponent + 127) & 0x3ff, half = sum >> 1;
+  f32v first = power_of_two(half);
+  return multiply(multiply_add(e.rest, first, first), power_of_two(sum - half));
+}
+
+EC_INLINE f32v logarithm(f32v x) {
+  i32v is_tiny = less(x, splat(0x1p-126f));
+  i32v bits = (i32v)choose(is_tiny, multiply(x, splat(0x1p24f)), x);
+  i32v exponent = (bits - (i32v)splat((float)M_SQRT1_2)) >> 23;
+  f32v m = subtract((f32v)(bits - (i32v)power_of_two(exponent)), splat(1));
+  f32v n = to_floats(exponent - (is_tiny & 24));
+  f32v tail = POLYNOMIAL(m, 0.0897958949f, -0.144269973f, 0.148837104f, -0.165517733f, 0.199634731f,
+                         -0.250025839f, 0.333339334f, -0.499999821f, 1);
+  f32v y = multiply_add(n, splat((float)M_LN2), multiply(tail, m));
+  y = choose(less(splat(0), x), y, choose(less(x, splat(0)), splat(NAN), splat(-INFINITY)));
+  return choose(less(x, splat(INFINITY)), y, x);
+}
+
+EC_INLINE f32v logistic(f32v x) {
+  f32v e = exp_of_negative(negate(magnitude(x)));
+  return ratio(choose(less(splat(0), x), splat(1), e), add(e, splat(1)));
+}
+
+EC_INLINE f32v hyperbolic_tangent(f32v x) {
+  f32v e = expm1_of_negative(multiply(magnitude(x), splat(-2)));
+  return with_sign(ratio(magnitude(e), add(e, splat(2))), x);
+}
+
+/* max(x, 0) - |x| * P(-|x|), where a polynomial gives the log of the normal distribution's P. */
+EC_INLINE f32v gelu(f32v x) {
+  f32v t = minimum(splat(6), magnitude(x));
+  exp_parts e = split_exp(POLYNOMIAL(t, 1.73938752e-05f, -0.000484963326f, 0.00544486893f,
+                                     -0.0367869698f, -0.318163395f, -0.797901928f, -0.693146825f));
+  f32v power = multiply(power_of_two(e.exponent), t);
+  return subtract(maximum(splat(0), x), multiply_add(e.rest, power, power));
+}
+
+EC_INLINE f32v gelu_by_tanh(f32v x) {
+  const float gain = (float)(2 * M_2_SQRTPI * M_SQRT1_2);
+  return multiply(x, logistic(multiply(x, POLYNOMIAL(multiply(x, x), gain * 0.044715f, gain))));
+}
+
+EC_INLINE f32v square(f32v x) { return multiply(x, x); }
+EC_INLINE f32v leak(f32v x, f32v slope) { return choose(less(x, splat(0)), multiply(x, slope), x); }
+
+EC_INLINE f32v hard_swish(f32v x) {
+  return multiply(x, clamp(multiply_add(x, splat(1.0f / 6), splat(0.5f)), 0, 1));
+}
+
+/* Defines a kernel from an expression of x, y and p, on `unroll` vectors at a time. */
+#define FLOAT_KERNEL(name, operands, unroll, expression)                                \
+  static void name(const void *params, const ec_strided *in, void *out, size_t count) { \
+    const ec_float_params p = *(const ec_float_params *)params;                         \
+    const uint8_t *a = in[0].data, *b = in[operands - 1].data;                          \
+    size_t a_step = operands == 1 ? VECTOR_BYTES : in[0].step * LANES;                  \
+    size_t b_step = in[operands - 1].step * LANES;                                      \
+    for (float *to = out, *end = to + count; to < end; to += unroll * LANES) {          \
+      f32v results[unroll];                                                             \
+      UNROLL for (int i = 0; i < unroll; i++, a += a_step, b += b_step) {               \
+        f32v x = load_floats(a), y = load_floats(b);                                    \
+        (void)p, (void)y;                                                               \
+        results[i] = (expression);                                                      \
+      }                                                                                 \
+      UNROLL for (int i = 0; i < unroll; i++) store_floats(to + i * LANES, results[i]); \
+    }                                                                                   \
+  }
+
+FLOAT_KERNEL(add_f32, 2, 4, clamp(add(x, y), p.min, p.max))
+FLOAT_KERNEL(sub_f32, 2, 4, clamp(subtract(x, y), p.min, p.max))
+FLOAT_KERNEL(mul_f32, 2, 4, clamp(multiply(x, y), p.min, p.max))
+FLOAT_KERNEL(div_f32, 2, 2, clamp(x / y, p.min, p.max))
+FLOAT_KERNEL(clamp_f32, 1, 4, clamp(x, p.min, p.max))
+FLOAT_KERNEL(maximum_f32, 2, 4, maximum(x, y))
+FLOAT_KERNEL(minimum_f32, 2, 4, minimum(x, y))
+FLOAT_KERNEL(squared_difference_f32, 2, 4, square(subtract(x, y)))
+FLOAT_KERNEL(prelu_f32, 2, 4, leak(x, y))
+FLOAT_KERNEL(leaky_relu_f32, 1, 4, leak(x, splat(p.slope)))
+FLOAT_KERNEL(abs_f32, 1, 4, magnitude(x))
+FLOAT_KERNEL(neg_f32, 1, 4, negate(x))
+FLOAT_KERNEL(square_f32, 1, 4, square(x))
+FLOAT_KERNEL(cube_f32, 1, 4, multiply(square(x), x))
+FLOAT_KERNEL(sqrt_f32, 1, 2, square_root(x))
+FLOAT_KERNEL(rsqrt_f32, 1, 2, splat(1) / square_root(x))
+FLOAT_KERNEL(exp_f32, 1, 2, exponential(x))
+FLOAT_KERNEL(log_f32, 1, 1, logarithm(x))
+FLOAT_KERNEL(logistic_f32, 1, 2, logistic(x))
+FLOAT_KERNEL(tanh_f32, 1, 2, hyperbolic_tangent(x))
+FLOAT_KERNEL(elu_f32, 1, 1, choose(less(x, splat(0)), expm1_of_negative(x), x))
+FLOAT_KERNEL(gelu_f32, 1, 2, gelu(x))
+FLOAT_KERNEL(gelu_tanh_f32, 1, 2, gelu_by_tanh(x))
+FLOAT_KERNEL(hard_swish_f32, 1, 4, hard_swish(x))
+
+static void widen_halves(const void *params, const ec_strided *in, void *out, size_t count) {
+  (void)params;
+  const uint16_t *restrict from = in->data;
+  float *restrict to = out;
+  for (size_t i = 0; i < (count & -(size_t)VECTOR_BYTES); i++) to[i] = ec_half_to_float(from[i]);
+}

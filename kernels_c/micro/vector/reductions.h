@@ -1,0 +1,315 @@
+/* Kernels that reduce rows and windows. Where channels do not fill a vector, the spare lanes work
+ * on the next pixel's bytes, and the next pixel's results overwrite theirs. */
+#pragma once
+
+static __attribute__((noinline, cold)) u8v load_last_bytes(const uint8_t *from, size_t count) {
+  u8v x = {0};
+  memcpy(&x, from, count);
+  return x;
+}
+
+EC_INLINE u8v load_before(const uint8_t *from, const uint8_t *end) {
+  return end - from >= VECTOR_BYTES ? load(from) : load_last_bytes(from, (size_t)(end - from));
+}
+
+static __attribute__((noinline)) void store_last_bytes(uint8_t *to, u8v x, size_t count) {
+  memcpy(to, &x, count);
+}
+
+EC_INLINE void store_before(uint8_t *to, const uint8_t *end, u8v x) {
+  if (end - to >= VECTOR_BYTES) {
+    store(to, x);
+  } else {
+    store_last_bytes(to, x, (size_t)(end - to));
+  }
+}
+
+EC_INLINE f32v combine(ec_reduction reduction, f32v x, f32v total) {
+  if (reduction == EC_REDUCE_SUM) return add(x, total);
+  return reduction == EC_REDUCE_MAX ? maximum(x, total) : minimum(x, total);
+}
+
+EC_INLINE f32v identity(ec_reduction reduction) {
+  return splat(reduction == EC_REDUCE_SUM ? 0
+                                          : (reduction == EC_REDUCE_MAX ? -INFINITY : INFINITY));
+}
+
+/* Leaves the result in every lane. */
+EC_INLINE f32v combine_lanes(ec_reduction reduction, f32v x) {
+  UNROLL for (int distance = LANES / 2; distance; distance /= 2) x =
+      combine(reduction, swap_lanes(x, distance), x);
+  return x;
+}
+
+EC_INLINE i32v first_lanes(size_t count) { return lane_numbers() < (int32_t)count; }
+
+EC_INLINE f32v reduce_row(ec_reduction reduction, const float *in, size_t length) {
+  f32v total = identity(reduction);
+  size_t i = 0;
+  if (length >= 4 * LANES) {
+    f32v totals[] = {total, total, total, total};
+    for (; i + 4 * LANES <= length; i += 4 * LANES) {
+      EACH_QUARTER totals[k] = combine(reduction, load_floats(in + i + k * LANES), totals[k]);
+    }
+    total = combine(reduction, combine(reduction, totals[0], totals[1]),
+                    combine(reduction, totals[2], totals[3]));
+  }
+  for (; i + LANES <= length; i += LANES) total = combine(reduction, load_floats(in + i), total);
+  if (i < length) {
+    f32v last = combine(reduction, load_lanes(in + i, length - i), total);
+    total = choose(first_lanes(length - i), last, total);
+  }
+  return combine_lanes(reduction, total);
+}
+
+/* Calls fn with the reduction as a constant. */
+#define SPECIALIZED(reduction, fn, ...)                          \
+  (reduction == EC_REDUCE_SUM   ? fn(EC_REDUCE_SUM, __VA_ARGS__) \
+   : reduction == EC_REDUCE_MAX ? fn(EC_REDUCE_MAX, __VA_ARGS__) \
+                                : fn(EC_REDUCE_MIN, __VA_ARGS__))
+
+static void reduce_rows_f32(const ec_float_pooling *p, const float *in, float *out, size_t rows,
+                            size_t length) {
+  for (size_t r = 0; r < rows; r++, in += length) {
+    f32v total = SPECIALIZED(p->reduction, reduce_row, in, length);
+    out[r] = clamp(splat(total[0] / p->divisor), p->min, p->max)[0];
+  }
+}
+
+/* Writes exp(beta * (in - max)), and returns the sum in every lane. */
+EC_INLINE f32v write_exps(const float *in, float *out, size_t length, f32v max, f32v beta) {
+  f32v sum = splat(0);
+  size_t i = 0;
+  for (; i + LANES <= length; i += LANES) {
+    f32v e = exp_of_negative(multiply(subtract(load_floats(in + i), max), beta));
+    store_floats(out + i, e);
+    sum = add(sum, e);
+  }
+  if (i < length) {
+    f32v e = exp_of_negative(multiply(subtract(load_lanes(in + i, length - i), max), beta));
+    store_lanes(out + i, e, length - i);
+    sum = choose(first_lanes(length - i), add(sum, e), sum);
+  }
+  return combine_lanes(EC_REDUCE_SUM, sum);
+}
+
+/* Writes (in - centre) * factor + offset. */
+EC_INLINE void write_scaled(const float *in, float *out, size_t length, f32v centre, f32v factor,
+                            f32v offset) {
+  size_t i = 0;
+  for (; i + LANES <= length; i += LANES) {
+    store_floats(out + i, multiply_add(subtract(load_floats(in + i), centre), factor, offset));
+  }
+  if (i < length) {
+    f32v x = subtract(load_lanes(in + i, length - i), centre);
+    store_lanes(out + i, multiply_add(x, factor, offset), length - i);
+  }
+}
+
+static void softmax(const float *in, float *out, size_t rows, size_t length, float beta, bool log) {
+  for (size_t r = 0; r < rows; r++, in += length, out += length) {
+    f32v peak =
+        beta < 0 ? reduce_row(EC_REDUCE_MIN, in, length) : reduce_row(EC_REDUCE_MAX, in, length);
+    f32v sum = write_exps(in, out, length, peak, splat(beta));
+    if (log) {
+      write_scaled(in, out, length, peak, splat(beta), negate(logarithm(sum)));
+    } else {
+      write_scaled(out, out, length, splat(0), ratio(splat(1), sum), splat(0));
+    }
+  }
+}
+
+/* The compiler vectorizes these. */
+static int32_t reduce_row8(ec_reduction reduction, const uint8_t *in, size_t length, uint8_t flip) {
+  if (reduction == EC_REDUCE_SUM) {
+    int32_t sum = 0;
+    for (size_t i = 0; i < length; i++) sum += (uint8_t)(in[i] ^ flip);
+    return sum;
+  }
+  uint8_t max = 0;
+  for (size_t i = 0; i < length; i++) {
+    uint8_t x = in[i] ^ flip;
+    max = EC_MAX(max, x);
+  }
+  return max;
+}
+
+/* Runs `body` on `count` vectors of channels at a time: `wide` of them while they are full, and
+ * then one, whose loads and stores are checked. */
+#define EACH_WINDOW(size, wide, body)                                                              \
+  size_t bytes = w.channels * (size);                                                              \
+  uint8_t *out = w.out, *out_end = out + w.pixels * bytes;                                         \
+  for (const uint8_t *in = w.in; out < out_end; out += bytes, in += w.pixel_stride) {              \
+    size_t at = 0;                                                                                 \
+    for (; at + (wide) * VECTOR_BYTES <= bytes; at += (wide) * VECTOR_BYTES) {                     \
+      body(reduction, &p, &w, in + at, out + at, out_end, wide);                                   \
+    }                                                                                              \
+    for (; at < bytes; at += VECTOR_BYTES) body(reduction, &p, &w, in + at, out + at, out_end, 1); \
+  }
+
+#define EACH_VECTOR UNROLL for (int v = 0; v < count; v++)
+
+EC_INLINE u8v load_channels(const ec_pool *w, const uint8_t *pixel, int v, int count) {
+  return count > 1 ? load(pixel + v * VECTOR_BYTES) : load_before(pixel, w->in_end);
+}
+
+EC_INLINE void store_channels(uint8_t *out, const uint8_t *end, u8v x, int v, int count) {
+  count > 1 ? store(out + v * VECTOR_BYTES, x) : store_before(out, end, x);
+}
+
+EC_INLINE void float_window(ec_reduction reduction, const ec_float_pooling *p, const ec_pool *w,
+                            const uint8_t *in, uint8_t *out, const uint8_t *out_end, int count) {
+  f32v totals[4];
+  EACH_VECTOR totals[v] = identity(reduction);
+  size_t y = w->rows;
+  do {
+    size_t x = w->columns;
+    const uint8_t *pixel = in;
+    do {
+      EACH_VECTOR totals[v] =
+          combine(reduction, (f32v)load_channels(w, pixel, v, count), totals[v]);
+    } while (pixel += w->column_stride, --x);
+  } while (in += w->row_stride, --y);
+  EACH_VECTOR {
+    f32v result = reduction == EC_REDUCE_SUM ? totals[v] / splat(p->divisor) : totals[v];
+    store_channels(out, out_end, (u8v)clamp(result, p->min, p->max), v, count);
+  }
+}
+
+EC_INLINE void float_windows(ec_reduction reduction, const ec_float_pooling p, const ec_pool w) {
+  EACH_WINDOW(sizeof(float), 4, float_window)
+}
+
+static void pool_f32(const ec_float_pooling *p, const ec_pool *w) {
+  SPECIALIZED(p->reduction, float_windows, *p, *w);
+}
+
+/* A minimum is the maximum of inverted bytes. */
+EC_INLINE void extreme_window(ec_reduction reduction, const ec_byte_pooling *p, const ec_pool *w,
+                              const uint8_t *in, uint8_t *out, const uint8_t *out_end, int count) {
+  uint8_t invert = reduction == EC_REDUCE_MIN ? 0xff : 0, flip = p->flip ^ 0x80 ^ invert;
+  u8v totals[4];
+  EACH_VECTOR totals[v] = splat_bytes(INT8_MIN);
+  size_t y = w->rows;
+  do {
+    size_t x = w->columns;
+    const uint8_t *pixel = in;
+    do {
+      EACH_VECTOR totals[v] = max_bytes(totals[v], load_channels(w, pixel, v, count) ^ flip);
+    } while (pixel += w->column_stride, --x);
+  } while (in += w->row_stride, --y);
+  EACH_VECTOR store_channels(out, out_end, clamp_and_flip(totals[v] ^ invert, p->store), v, count);
+}
+
+EC_INLINE u8v finish_sums(const ec_byte_pooling *p, quarters q) {
+  if (p->divisor) {
+    EACH_QUARTER q.of[k] = round_to_lanes(to_floats(q.of[k]) / splat((float)p->divisor));
+  } else {
+    EACH_QUARTER q.of[k] = rescale(q.of[k], p->rescale);
+  }
+  return to_bytes(q, p->store);
+}
+
+enum { BYTES_PER_WORD_SUM = INT16_MAX / UINT8_MAX };
+
+EC_INLINE void sum_window(ec_reduction reduction, const ec_byte_pooling *p, const ec_pool *w,
+                          const uint8_t *in, uint8_t *out, const uint8_t *out_end, int count) {
+  (void)reduction;
+  quarters sums[2];
+  EACH_VECTOR EACH_QUARTER sums[v].of[k] = splat_lanes(p->bias);
+  for (size_t y = 0; y < w->rows; y++, in += w->row_stride) {
+    const uint8_t *pixel = in;
+    for (size_t done = 0; done < w->columns; done += BYTES_PER_WORD_SUM) {
+      size_t x = EC_MIN(w->columns - done, BYTES_PER_WORD_SUM);
+      i16v words[2][2] = {0};
+      do {
+        EACH_VECTOR {
+          u8v bytes = load_channels(w, pixel, v, count) ^ p->flip;
+          words[v][0] += widen_bytes(bytes, 0);
+          words[v][1] += widen_bytes(bytes, 1);
+        }
+      } while (pixel += w->column_stride, --x);
+      EACH_VECTOR EACH_QUARTER sums[v].of[k] += widen_words(words[v][k / 2], k % 2);
+    }
+  }
+  EACH_VECTOR store_channels(out, out_end, finish_sums(p, sums[v]), v, count);
+}
+
+static void pool8(const ec_byte_pooling *params, const ec_pool *windows) {
+  const ec_byte_pooling p = *params;
+  const ec_pool w = *windows;
+  ec_reduction reduction = p.reduction;
+  if (reduction == EC_REDUCE_SUM) {
+    EACH_WINDOW(1, 2, sum_window)
+  } else {
+    EACH_WINDOW(1, 4, extreme_window)
+  }
+}
+
+/* LANES elements, as floats that order as the flipped elements do. */
+EC_INLINE f32v load_keys(size_t size, const uint8_t *from, uint32_t flip) {
+  if (size == sizeof(float)) return (f32v)((u32v)load(from) ^ flip);
+  return to_floats(load_signed_bytes(from) ^ (int8_t)(flip ^ 0x80));
+}
+
+EC_INLINE f32v load_keys_before(size_t size, const uint8_t *from, const uint8_t *end,
+                                uint32_t flip) {
+  if ((size_t)(end - from) >= LANES * size) return load_keys(size, from, flip);
+  u8v last = size == 1 ? load_last_bytes(from, (size_t)(end - from))
+                       : (u8v)load_lanes((const float *)from, (size_t)(end - from) / size);
+  return load_keys(size, (const uint8_t *)&last, flip);
+}
+
+typedef struct {
+  f32v key;
+  i32v position;
+} best;
+
+EC_INLINE best better(best old, f32v key, i32v position) {
+  i32v wins = less(old.key, key);
+  return (best){choose(wins, key, old.key), (i32v)choose(wins, (f32v)position, (f32v)old.position)};
+}
+
+EC_INLINE int32_t arg_max_of_row(size_t size, const uint8_t *in, size_t length, uint32_t flip) {
+  f32v first = load_keys_before(size, in, in + length * size, flip);
+  best b = {splat(first[0]), splat_lanes(0)};
+  b = better(b, choose(first_lanes(EC_MIN(length, LANES)), first, b.key), lane_numbers());
+  for (size_t i = LANES; i < length; i += LANES) {
+    size_t at = EC_MIN(i, length - LANES);
+    b = better(b, load_keys(size, in + at * size, flip), lane_numbers() + (int32_t)at);
+  }
+  i32v loses = less(b.key, combine_lanes(EC_REDUCE_MAX, b.key));
+  i32v position = b.position | (loses & INT32_MAX);
+  UNROLL for (int distance = LANES / 2; distance; distance /= 2) {
+    f32v other = swap_lanes((f32v)position, distance);
+    position = (i32v)choose((i32v)other < position, other, (f32v)position);
+  }
+  return position[0];
+}
+
+EC_INLINE void arg_max(size_t size, const uint8_t *in, size_t length, size_t columns, uint32_t flip,
+                       int32_t *out) {
+  if (columns == 1) {
+    *out = arg_max_of_row(size, in, length, flip);
+    return;
+  }
+  const uint8_t *end = in + length * columns * size;
+  for (size_t c = 0; c < columns; c += LANES) {
+    const uint8_t *from = in + c * size;
+    best b = {load_keys_before(size, from, end, flip), splat_lanes(0)};
+    i32v position = b.position;
+    for (size_t i = 1; i < length; i++) {
+      b = better(b, load_keys_before(size, from += columns * size, end, flip), position += 1);
+    }
+    store_lanes((float *)out + c, (f32v)b.position, EC_MIN(columns - c, LANES));
+  }
+}
+
+static void arg_max_f32(const float *in, size_t length, size_t columns, uint32_t flip,
+                        int32_t *out) {
+  arg_max(sizeof(float), (const uint8_t *)in, length, columns, flip, out);
+}
+
+static void arg_max8(const uint8_t *in, size_t length, size_t columns, uint8_t flip, int32_t *out) {
+  arg_max(1, in, length, columns, flip, out);
+}
