@@ -56,15 +56,15 @@ def multiply(a: Value, b: Value) -> Value:
     """`a * b`, as a GELU where the product completes `x * (1 + erf(x / sqrt(2))) / 2`."""
     if a.is_float:
         for first, second in ((a.tensor, b.tensor), (b.tensor, a.tensor)):
-            (x, x_factor), (gate, gate_factor) = scaled(first), scaled(second)
+            (x, x_factor), (gate, gate_factor) = _scaled(first), _scaled(second)
             if _is_gate(gate, x):
-                return times(emit("GELU", x, approximate=False), 2 * x_factor * gate_factor)
+                return _times(emit("GELU", x, approximate=False), 2 * x_factor * gate_factor)
             if x.producer and x.producer.op == "GELU" and (factor := _scalar(second, x.rank)):
-                return times(Value(x), x_factor * factor)
+                return _times(Value(x), x_factor * factor)
     return a * b
 
 
-def times(x: Value, factor: float) -> Value:
+def _times(x: Value, factor: float) -> Value:
     return x if factor == 1 else x * factor
 
 
@@ -75,7 +75,7 @@ def _scalar(tensor: Tensor, rank: int) -> float | None:
     return float(tensor.data.item())
 
 
-def with_scalar(tensor: Tensor, op: str) -> tuple[Tensor, float] | None:
+def _with_scalar(tensor: Tensor, op: str) -> tuple[Tensor, float] | None:
     """(x, c) if the tensor is `op(x, c)`."""
     if tensor.producer is None or tensor.producer.op != op:
         return None
@@ -86,20 +86,20 @@ def with_scalar(tensor: Tensor, op: str) -> tuple[Tensor, float] | None:
     return None
 
 
-def scaled(tensor: Tensor) -> tuple[Tensor, float]:
+def _scaled(tensor: Tensor) -> tuple[Tensor, float]:
     """(x, c) such that the tensor is `x * c`."""
-    if (found := with_scalar(tensor, "DIV")) and found[1]:
+    if (found := _with_scalar(tensor, "DIV")) and found[1]:
         return found[0], 1 / found[1]
-    return with_scalar(tensor, "MUL") or (tensor, 1.0)
+    return _with_scalar(tensor, "MUL") or (tensor, 1.0)
 
 
 def _is_gate(gate: Tensor, x: Tensor) -> bool:
     """Whether `gate` is `1 + erf(x / sqrt(2))`."""
-    found = with_scalar(gate, "ADD")
+    found = _with_scalar(gate, "ADD")
     argument = _erf_argument(found[0]) if found and found[1] == 1 else None
     if argument is None:
         return False
-    base, factor = scaled(argument)
+    base, factor = _scaled(argument)
     return base is x and math.isclose(factor, math.sqrt(0.5), rel_tol=1e-6)
 
 
@@ -109,9 +109,9 @@ def _erf_argument(tensor: Tensor) -> Tensor | None:
     product = tanh.input(0).producer if tanh and tanh.op == "TANH" else None
     if product is None or product.op != "MUL":
         return None
-    last_term = with_scalar(product.input(1), "ADD")
-    upper = with_scalar(product.input(0), "MINIMUM")
-    lower = upper and with_scalar(upper[0], "MAXIMUM")
+    last_term = _with_scalar(product.input(1), "ADD")
+    upper = _with_scalar(product.input(0), "MINIMUM")
+    lower = upper and _with_scalar(upper[0], "MAXIMUM")
     if lower and last_term and last_term[1] == np.float32(_COEFFICIENTS[0]):
         return lower[0]
     return None

@@ -97,9 +97,9 @@ class Evaluator:
         if not translation.raw:
             inputs = [read(item) for item in inputs]
         if translation.moves and isinstance(first := inputs[0], Spectrum):
-            parts = (first.real, first.imaginary, first.whole if node.op in _RESHAPES else None)
-            real, imaginary, whole = (part and apply(part, *inputs[1:]) for part in parts)
-            return [Spectrum(real, imaginary, whole)]
+            rest = inputs[1:]
+            whole = apply(first.whole, *rest) if first.whole and node.op in _RESHAPES else None
+            return [Spectrum(apply(first.real, *rest), apply(first.imaginary, *rest), whole)]
         result = apply(*inputs)
         return result if isinstance(result, list) else [result]
 

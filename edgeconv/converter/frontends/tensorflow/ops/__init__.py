@@ -8,7 +8,6 @@ from edgeconv.converter.frontends.tensorflow.ops import (  # noqa: F401
     control,
     convolution,
     fake_quant,
-    gelu,
     image,
     indexing,
     layers,

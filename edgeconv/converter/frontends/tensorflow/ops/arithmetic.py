@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgeconv.converter.frontends.lowering import arrays
+from edgeconv.converter.frontends.lowering.erf import erf, erfc
 from edgeconv.converter.frontends.lowering.value import (
     Value,
     binary,
@@ -30,7 +31,7 @@ _BUILTINS = {
     **dict.fromkeys(("Add", "AddV2"), "ADD"),
     **dict.fromkeys(("Div", "RealDiv"), "DIV"),
     **dict.fromkeys(("Round", "Rint"), "ROUND"),
-    **{name: name.upper() for name in ("Sub", "Pow", "Maximum", "Minimum", "Atan2", "Neg")},
+    **{name: name.upper() for name in ("Sub", "Mul", "Pow", "Maximum", "Minimum", "Atan2", "Neg")},
     **{name: name.upper() for name in ("Exp", "Log", "Sqrt", "Rsqrt", "Sin", "Cos", "Sign")},
     **{name: name.upper() for name in ("Floor", "Ceil", "Tanh", "Relu", "Relu6", "Elu")},
     "Sigmoid": "LOGISTIC",
@@ -85,7 +86,9 @@ def truncate_div(x: Value, y: Value) -> Value:
     return emit("SIGN", quotient) * emit("FLOOR", abs(quotient)) if x.is_float else quotient
 
 
-_FORMULAS: dict[str, Callable[..., Value]] = {
+_FORMULAS: dict[str, Any] = {
+    "Erf": erf,
+    "Erfc": erfc,
     "Abs": lambda x: abs(x),
     "Square": lambda x: emit("SQUARE", x) if x.is_float else x * x,
     **dict.fromkeys(("Reciprocal", "Inv"), lambda x: 1 / x),

@@ -77,9 +77,9 @@ def transposed_convolution(
 ) -> Value:
     x, given = channels_last(x, data_format), sizes(input_sizes)
     space = given if len(given) == x.rank - 2 else spatial(given, data_format)
-    if len(given) == x.rank and isinstance(depth := given[channel_axis(data_format)], int):
-        if depth != weights.shape[-2]:
-            raise UnsupportedError("a grouped transposed convolution is not supported")
+    depth = given[channel_axis(data_format)] if len(given) == x.rank else weights.shape[-2]
+    if isinstance(depth, int) and depth != weights.shape[-2]:
+        raise UnsupportedError("a grouped transposed convolution is not supported")
     pads = [(0, 0)] * x.rank
     if padding == "EXPLICIT":
         pads = explicit_pads(explicit_paddings, data_format)

@@ -3,7 +3,7 @@
 import numpy as np
 import numpy.typing as npt
 
-from edgeconv.converter.frontends.lowering.value import Value, clip, emit
+from edgeconv.converter.frontends.lowering.value import Value, builder, clip, emit
 from edgeconv.converter.frontends.tensorflow.registry import operator
 from edgeconv.graph import Array, Quantization
 
@@ -32,14 +32,17 @@ def _fake_quantize(
     scale = np.where(is_empty, np.float32(1), (high - low) / np.float32(last - first))
     zero = np.floor(np.clip(first - low / scale, first, last) + np.float32(0.5))
     least, most = (np.where(is_empty, 0, (level - zero) * scale) for level in (first, last))
-    if x.data is not None or scale.size > 1 or last > 255 or is_empty.any():
-        # Weights stay float: batch norms still fold into them, and their grid is found again.
-        return _on_grid(clip(x, least, most), least, scale)
+    if last > 255 or is_empty.any() or (scale.size > 1 and x.data is None):
+        return _on_grid(x, least, most, scale)  # The format has no such integer tensors.
+    quantization = Quantization(scale, zero - (last + 1) // 2, x.rank - 1 if scale.size > 1 else 0)
+    if x.data is not None:
+        levels = np.floor((np.clip(x.data, least, most) - least) * (1 / scale) + np.float32(0.5))
+        stored = (levels + first - (last + 1) // 2).astype(np.int8)
+        return emit("DEQUANTIZE", builder().constant(stored, None, x.tensor.name, quantization))
     if (first, last) != (0, 255):
         x = clip(x, least, most)
-    quantization = Quantization(scale, zero - (last + 1) // 2)
     return emit("DEQUANTIZE", emit("QUANTIZE", x, dtype=np.int8, quantization=quantization))
 
 
-def _on_grid(x: Value, least: Array, scale: Array) -> Value:
-    return emit("FLOOR", (x - least) * (1 / scale) + 0.5) * scale + least
+def _on_grid(x: Value, least: Array, most: Array, scale: Array) -> Value:
+    return emit("FLOOR", (clip(x, least, most) - least) * (1 / scale) + 0.5) * scale + least

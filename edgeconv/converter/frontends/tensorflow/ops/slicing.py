@@ -40,7 +40,8 @@ def strided_slice(
     if consuming > x.rank:
         raise InputError(f"it has {consuming} indices for a tensor of rank {x.rank}")
     ranges: list[_Range] = []
-    shrunk, added = [], []
+    shrunk: list[int] = []
+    added: list[int] = []
     for i, (start, stop, step) in enumerate(entries):
         if ellipsis_mask >> i & 1:
             ranges += [_WHOLE] * (x.rank - consuming)
