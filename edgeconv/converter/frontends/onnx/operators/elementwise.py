@@ -158,9 +158,9 @@ def log1p(x: Value) -> Value:
 
 @operator("Expm1")
 def expm1(x: Value) -> Value:
-    # The series covers the range where exp(x) - 1 would cancel.
+    # The series covers the range where exp(x) - 1 would cancel, and NaN, which XNNPACK's EXP loses.
     series = x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x / 120))))
-    return where(abs(x) < 0.1, series, emit("EXP", x) - 1)
+    return where(abs(x) >= 0.1, emit("EXP", x) - 1, series)
 
 
 @operator("Tan")

@@ -70,9 +70,9 @@ def _python_slice(
 
 def _checked(indices: Value, size: Dim) -> Value:
     """Indices along one axis, counted from its start."""
-    if indices.data is not None and isinstance(size, int):
-        if ((indices.data < -size) | (indices.data >= size)).any():
-            raise InputError(f"an index is out of range for an axis of {size}")
+    data = indices.data
+    if data is not None and isinstance(size, int) and ((data < -size) | (data >= size)).any():
+        raise InputError(f"an index is out of range for an axis of {size}")
     return arrays.wrap_negative(indices.cast(np.int32), size)
 
 
