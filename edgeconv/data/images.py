@@ -26,6 +26,7 @@ IMAGE_SUFFIXES = {f".{name.lower()}" for name in _FORMATS} | {
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 Channels = float | Sequence[float] | None
+Box = tuple[float, float, float, float]  # Left, top, right, bottom.
 
 
 def read_image(path: Path) -> Image.Image:
@@ -128,6 +129,35 @@ class ImageRule:
         mean = _per_channel("mean", 0.0 if self.mean is None else self.mean, spec)
         std = _per_channel("std", 1.0 if self.std is None else self.std, spec)
         return np.asarray((pixels.astype(np.float32) - mean) / std)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image as it was fitted to an input, for the way back from the model's coordinates."""
+
+    image: Image.Image
+    layout: ImageLayout
+    fit: str
+
+    def region(self) -> Box:
+        """What the input covers, in the image's pixels. A letterbox reaches past the edges."""
+        (width, height), size = self.image.size, self.layout.size_for(self.image)
+        left, top, right, bottom = map(float, (0, 0, *size))  # The image, in the input's pixels.
+        if self.fit == "letterbox":
+            left, top, right, bottom = letterbox(self.image.size, size)
+        elif self.fit == "crop":
+            zoom = max(size[0] / width, size[1] / height)
+            left, top = (size[0] - width * zoom) / 2, (size[1] - height * zoom) / 2
+            right, bottom = size[0] - left, size[1] - top
+        across, down = width / (right - left), height / (bottom - top)
+        return -left * across, -top * down, (size[0] - left) * across, (size[1] - top) * down
+
+    def locate(self, box: Sequence[float]) -> Box:
+        """A box given in fractions of the input, in the image's pixels and within its edges."""
+        start, end = np.reshape(self.region(), (2, 2))
+        corners = (start + np.reshape(box, (2, 2)) * (end - start)).clip(0, self.image.size)
+        left, top, right, bottom = corners.ravel().tolist()
+        return left, top, right, bottom
 
 
 def letterbox(source: tuple[int, int], size: tuple[int, int]) -> tuple[int, int, int, int]:

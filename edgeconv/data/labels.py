@@ -48,6 +48,11 @@ def parse_labels(lines: Sequence[str]) -> list[str]:
     return labels
 
 
+def without_background(labels: Sequence[str]) -> list[str]:
+    """An SSD numbers its classes from the first real one, whatever its label file starts with."""
+    return list(labels[1:] if labels and _BACKGROUND.fullmatch(labels[0]) else labels)
+
+
 def align_labels(labels: Sequence[str], classes: int) -> list[str]:
     """Return one label for each class, allowing for blank lines, notes and a background class."""
     filled = [label for label in labels if label]

@@ -301,13 +301,17 @@ class Session:
                 self._c.interpreter_cancel(self._handle)
                 finished.wait(0.01)
 
-    def run(self, values: Sequence[Array], graph: int = 0) -> list[Array]:
-        """Resize the inputs to fit the values, invoke, and return copies of the outputs."""
+    def feed(self, values: Sequence[Array], graph: int = 0) -> None:
+        """Resize the inputs to fit the values, allocate, and write them."""
         inputs = list(zip(self.inputs(graph), values, strict=True))
         for tensor, value in inputs:
             self.resize(tensor.index, value.shape, graph)
         self.allocate(graph)
         for tensor, value in inputs:
             self.write(tensor.index, value, graph)
+
+    def run(self, values: Sequence[Array], graph: int = 0) -> list[Array]:
+        """Feed the values, invoke, and return copies of the outputs."""
+        self.feed(values, graph)
         self.invoke(graph)
         return [tensor.array().copy() for tensor in self.outputs(graph)]

@@ -70,6 +70,12 @@ class Tensor:
         return tuple(dims[: rank.value]) if rank.value > 0 else self.shape
 
     @property
+    def quantization(self) -> tuple[float, int] | None:
+        """The scale and zero point of an integer tensor that has one of each."""
+        scale, zero_point = self.details()["quantization"]
+        return (scale, zero_point) if scale and np.dtype(self.dtype).kind in "iu" else None
+
+    @property
     def is_dynamic(self) -> bool:
         return bool(self._c.tensor_is_dynamic(self.handle))
 

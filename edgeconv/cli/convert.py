@@ -1,0 +1,144 @@
+"""`edgeconv convert`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from edgeconv.cli import options
+from edgeconv.cli.terminal import complain, console, progress_bar, say, scaled
+from edgeconv.data.files import check_output, write_atomically
+from edgeconv.errors import InputError
+from edgeconv.report import print_summary, quantization_html
+
+if TYPE_CHECKING:
+    from edgeconv.converter.pipeline import Conversion
+
+_AS_THERE = "As in tflite_convert."
+
+
+def convert(
+    source: Annotated[
+        Path | None,
+        Argument(metavar="SOURCE", help="An .onnx, .pb, .pbtxt, .keras, .h5 or .tflite file, or a SavedModel folder."),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", "--output_file", metavar="FILE", help="The .tflite file to write.")
+    ] = None,
+    input_shape: options.InputShapes = None,
+    inputs: Annotated[
+        list[str] | None, Option("--inputs", "--input_arrays", metavar="A,B", help="Start the graph at these tensors.")
+    ] = None,
+    outputs: Annotated[
+        list[str] | None, Option("--outputs", "--output_arrays", metavar="C,D", help="End the graph at these tensors.")
+    ] = None,
+    signature: Annotated[
+        list[str] | None,
+        Option("--signature", "--saved_model_signature_key", metavar="KEY", help="The signatures of a SavedModel to keep."),
+    ] = None,
+    channels_last: Annotated[bool, Option("--channels-last", help="Take and give images as NHWC.")] = False,
+    no_verify: Annotated[bool, Option("--no-verify", help="Skip the check against the source.")] = False,
+    quantize: Annotated[str | None, Option(metavar="int8|int16|dynamic|float16", help="How to store the numbers.")] = None,
+    calibration: Annotated[
+        Path | None, Option(metavar="PATH", help="Typical inputs: a folder of images, or an .npy or .npz file.")
+    ] = None,
+    mean: options.Mean = None,
+    std: options.Std = None,
+    fit: options.Fit = "crop",
+    io_type: Annotated[
+        str | None, Option(metavar="float32|int8|uint8|int16", help="The type of a quantized model's inputs and outputs.")
+    ] = None,
+    keep_float: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="Leave layers whose names match this glob in float.")
+    ] = None,
+    min_sqnr: Annotated[
+        float | None, Option(metavar="DB", help="Lift the most sensitive layers until the outputs reach this.")
+    ] = None,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="Class names to store in the model.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Plot each layer's quantization loss.")] = None,
+    saved_model_dir: Annotated[Path | None, Option("--saved_model_dir", help=_AS_THERE)] = None,
+    keras_model_file: Annotated[Path | None, Option("--keras_model_file", help=_AS_THERE)] = None,
+    graph_def_file: Annotated[Path | None, Option("--graph_def_file", help=_AS_THERE)] = None,
+    input_shapes: Annotated[
+        str | None, Option("--input_shapes", metavar="1,8:1,4", help=f"{_AS_THERE} In the order of --input_arrays.")
+    ] = None,
+) -> None:
+    """Convert a trained model to .tflite, and check the result against it."""
+    source = _only_source([source, saved_model_dir, keras_model_file, graph_def_file])
+    if output is None:
+        raise InputError("name the file to write with -o MODEL.tflite")
+    if report and not quantize:
+        raise InputError("--report plots the loss from quantization, so it needs --quantize")
+    _check_outputs(output, report, [path for path in (source, calibration, labels) if path])
+    input_names = _names(inputs)
+    shapes = options.shapes([*(input_shape or ()), *_by_position(input_shapes, input_names)])
+
+    from edgeconv.converter.pipeline import run_conversion  # Slow to import.
+
+    with progress_bar() as progress:
+        result = run_conversion(
+            source,
+            input_shapes=shapes or None,
+            inputs=input_names,
+            outputs=_names(outputs),
+            signatures=_names(signature),
+            channels_last=channels_last,
+            verify=not no_verify,
+            quantize=quantize,
+            calibration=calibration,
+            mean=options.numbers(mean),
+            std=options.numbers(std),
+            fit=fit,
+            io_type=io_type,
+            keep_float=keep_float or (),
+            min_sqnr=min_sqnr,
+            labels=labels,
+            progress=progress,
+        )
+    write_atomically(output, result.content)
+    if report and result.quantization:
+        write_atomically(report, quantization_html(result.quantization).encode())
+    _summarize(result, output)
+
+
+def _only_source(candidates: Sequence[Path | None]) -> Path:
+    given = [path for path in candidates if path is not None]
+    if len(given) != 1:
+        raise InputError(f"name one model to convert, not {len(given)}")
+    return given[0]
+
+
+def _check_outputs(output: Path, report: Path | None, sources: list[Path]) -> None:
+    check_output(output, sources)
+    if report:
+        check_output(report, sources)
+        if report.resolve() == output.resolve():
+            raise InputError("the model and the report need a file each")
+
+
+def _names(texts: Sequence[str] | None) -> list[str] | None:
+    return [name.strip() for text in texts or () for name in text.split(",") if name.strip()] or None
+
+
+def _by_position(text: str | None, names: Sequence[str] | None) -> list[str]:
+    """Rewrite tflite_convert's shapes as ours. There, an empty size or shape is left unknown."""
+    if text is None:
+        return []
+    shapes, names = text.split(":"), names or [""]
+    if len(shapes) != len(names):
+        raise InputError("--input_shapes needs one shape for each name in --input_arrays")
+    return [
+        f"{name}={','.join(size.strip() or '-1' for size in shape.split(','))}"
+        for name, shape in zip(names, shapes, strict=True)
+        if shape.strip()
+    ]
+
+
+def _summarize(result: "Conversion", output: Path) -> None:
+    for note in result.notes:
+        complain("note", note)
+    say(f"wrote {output}, {scaled(len(result.content), 'B')}", "bold")
+    say(str(result.verification) if result.verification else "not checked against the source")
+    if result.quantization:
+        print_summary(result.quantization, console())

@@ -1,0 +1,48 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edgeconv.data.typed import parse_named_shape, parse_numbers
+from edgeconv.errors import InputError
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A .tflite file.")]
+Threads = Annotated[int, Option(min=1, max=64, metavar="N", help="How many threads to run on.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Inputs = Annotated[
+    list[str] | None,
+    Option(
+        "--input",
+        "-i",
+        metavar="[NAME=]FILE",
+        help="An image, an .npy file, or an .npz file with every input. Repeat for several.",
+    ),
+]
+InputShapes = Annotated[
+    list[str] | None,
+    Option(metavar="[NAME=]SHAPE", help="An input's shape, as 1,3,224,224. Repeat for several."),
+]
+Mean = Annotated[
+    str | None,
+    Option(metavar="R,G,B", help="Images become (pixel - mean) / std, with pixels from 0 to 255."),
+]
+Std = Annotated[str | None, Option(metavar="R,G,B", help="See --mean. One value serves all three.")]
+Fit = Annotated[
+    str, Option(metavar="crop|stretch|letterbox", help="How an image meets the input's aspect.")
+]
+
+
+def numbers(text: str | None) -> tuple[float, ...] | None:
+    return None if text is None else parse_numbers(text)
+
+
+def shapes(texts: Sequence[str] | None) -> dict[str, tuple[int, ...]]:
+    """Shapes by input name. The name "" stands for a model's only input."""
+    pairs = [parse_named_shape(text) for text in texts or ()]
+    named = {name or "": shape for name, shape in pairs}
+    if len(named) < len(pairs) or ("" in named and len(named) > 1):
+        raise InputError("give each --input-shape its own input, as in NAME=1,3,224,224")
+    return named

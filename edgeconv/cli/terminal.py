@@ -1,0 +1,74 @@
+"""Printing. Whatever comes from a model or a user's file is text, never markup or control codes."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from edgeconv.report import printable
+
+Advance = Callable[[str, int, int | None], None]
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(line: str = "", style: str | None = None, stderr: bool = False) -> None:
+    encoding = (sys.stderr if stderr else sys.stdout).encoding or "utf-8"
+    shown = printable(line).encode(encoding, "backslashreplace").decode(encoding)
+    console(stderr).print(shown, style=style)
+
+
+def complain(kind: str, message: str) -> None:
+    """One line on standard error."""
+    line = " ".join(part.strip() for part in message.strip().split("\n"))
+    say(f"{kind}: {line}", "red" if kind == "error" else "yellow", stderr=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(rows: Iterable[Sequence[object]], align: str, header: bool = False) -> None:
+    """`align` has < or > for each column. Lines are never cut, so that names can be copied."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = [c + g if a == "<" else g + c for c, g, a in zip(row, gaps, align, strict=True)]
+        say("  " + "  ".join(padded).rstrip(), "dim" if header and number == 0 else None)
+
+
+def scaled(count: float, unit: str) -> str:
+    """Three or four digits with a metric prefix, as in 11.7 MB."""
+    for factor, prefix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if count >= factor:
+            return f"{count / factor:.{1 if count >= 10 * factor else 2}f} {prefix}{unit}"
+    return f"{count:.0f} {unit}"
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Advance]:
+    """A bar on a terminal; in a log, one line for each stage."""
+    target = console(stderr=True)
+    label = TextColumn("{task.description}", markup=False)
+    columns = label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    stages: list[str] = []
+    with Progress(*columns, console=target, transient=True, disable=not target.is_terminal) as bar:
+
+        def advance(description: str, done: int, total: int | None) -> None:
+            if stages[-1:] != [description]:
+                if not target.is_terminal and description not in stages:
+                    say(f"{description}...", stderr=True)
+                stages.append(description)
+                for task in bar.task_ids:
+                    bar.remove_task(task)
+                bar.add_task(printable(description), total=total)
+            bar.update(bar.task_ids[0], completed=done, total=total)
+
+        yield advance

@@ -1,0 +1,57 @@
+"""Boxes and masks, drawn on the picture in which a model found them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
+
+from edgeconv.data.files import atomic_output
+from edgeconv.data.images import Picture
+from edgeconv.data.results import Detection, Mask
+from edgeconv.errors import InputError
+
+_MASK_OPACITY = 140
+
+
+def save(
+    path: Path, picture: Picture | None, boxes: Sequence[Detection] | None, mask: Mask | None
+) -> None:
+    if picture is None or (boxes is None and mask is None):
+        raise InputError(
+            "a .png needs an image as input, and an SSD's boxes or a mask as output; "
+            "save these outputs as .npz"
+        )
+    canvas = picture.image.convert("RGB")
+    if mask is not None:
+        _draw_mask(canvas, picture, mask)
+    for box in reversed(boxes or []):  # The best on top.
+        _draw_box(canvas, box)
+    with atomic_output(path) as file:
+        canvas.save(file, "PNG")
+
+
+def _colour(category: int) -> tuple[int, ...]:
+    """Steps of the golden angle keep neighbouring classes apart."""
+    return ImageColor.getrgb(f"hsv({category * 137.5 % 360}, 80%, 100%)")
+
+
+def _draw_box(canvas: Image.Image, detection: Detection) -> None:
+    draw, colour = ImageDraw.Draw(canvas), _colour(detection.category)
+    size = max(12, max(canvas.size) // 40)
+    (left, right), (top, bottom) = sorted(detection.box[::2]), sorted(detection.box[1::2])
+    draw.rectangle((left, top, right, bottom), outline=colour, width=size // 6)
+    caption = f"{detection.label[:60] or detection.category} {detection.score:.2f}"
+    place, font = (left + size // 6, top + size // 6), ImageFont.load_default(size)
+    draw.rectangle(draw.textbbox(place, caption, font, "lt"), fill=colour)
+    draw.text(place, caption, "black", font, "lt")
+
+
+def _draw_mask(canvas: Image.Image, picture: Picture, mask: Mask) -> None:
+    palette = np.array([(*_colour(i), _MASK_OPACITY * (i > 0)) for i in range(256)], np.uint8)
+    overlay = Image.fromarray(palette[mask.classes % 256])
+    left, top, right, bottom = picture.region()
+    across, down = overlay.width / (right - left), overlay.height / (bottom - top)
+    extent = -left * across, -top * down, (canvas.width - left) * across, (canvas.height - top) * down
+    overlay = overlay.transform(canvas.size, Image.Transform.EXTENT, extent)
+    canvas.paste(overlay, mask=overlay)

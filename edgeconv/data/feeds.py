@@ -1,0 +1,166 @@
+"""One value for each input of a .tflite model, from users' files or from a seed."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from edgeconv.data import arrays
+from edgeconv.data.arrays import ARRAY_SUFFIXES, Array, InputSpec
+from edgeconv.data.images import Channels, ImageLayout, ImageRule, Picture, read_image
+from edgeconv.errors import InputError
+from edgeconv.interpreter._tensor import Tensor
+
+_MAX_SEEDED = 2**28
+
+
+@dataclass
+class Feeds:
+    values: list[Array] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
+    picture: Picture | None = None  # The first image.
+    notes: list[str] = field(default_factory=list)
+
+
+def read_feeds(
+    arguments: Sequence[str],
+    inputs: Sequence[Tensor],
+    rule: ImageRule,
+    stored: Sequence[tuple[Channels, Channels]] = (),
+    aliases: Mapping[str, int] | None = None,
+) -> Feeds:
+    """Read `[NAME=]FILE` arguments.
+
+    `stored` has each input's mean and std from the model, which `rule` overrides. `aliases` maps
+    further names to tensor indices.
+    """
+    places = {tensor.index: place for place, tensor in enumerate(inputs)}
+    names = {name: places[index] for name, index in (aliases or {}).items() if index in places}
+    names |= {tensor.name: place for place, tensor in enumerate(inputs)}
+    files = [_split(argument, names) for argument in arguments]
+    sources = _assign(files, inputs, names)
+    feeds = Feeds(paths=[path for _, path in files])
+    for place, tensor in enumerate(inputs):
+        model_rule = ImageRule(*stored[place]) if stored else ImageRule()
+        feeds.values.append(_value(sources[place], tensor, rule, model_rule, feeds))
+    return feeds
+
+
+def _split(argument: str, names: Mapping[str, int]) -> tuple[int | None, Path]:
+    """Both a name and a path may hold an equals sign."""
+    if "=" not in argument or os.path.exists(argument):
+        return None, Path(argument)
+    for name in sorted(names, key=len, reverse=True):
+        if argument.startswith(f"{name}="):
+            return names[name], Path(os.path.expanduser(argument[len(name) + 1 :]))
+    raise InputError(f"'{argument}' is neither a file nor NAME=FILE with a name in {list(names)}")
+
+
+def _assign(
+    files: Sequence[tuple[int | None, Path]], inputs: Sequence[Tensor], names: Mapping[str, int]
+) -> dict[int, Path | Array]:
+    """Named files go first, and the others fill the remaining inputs in order."""
+    sources: dict[int, Path | Array] = {}
+    for place, path in sorted(files, key=lambda file: file[0] is None):
+        free = [i for i in range(len(inputs)) if i not in sources]
+        if not free or place in sources:
+            raise InputError(f"{path} is one file too many for {[t.name for t in inputs]}")
+        wanted = free if place is None else [place]
+        if path.suffix.lower() in ARRAY_SUFFIXES:
+            sources |= _pick(arrays.read_arrays(path), wanted, names, path)
+        else:
+            sources[wanted[0]] = path
+    if missing := [_spec(t) for i, t in enumerate(inputs) if i not in sources]:
+        needs = ", ".join(f"'{s.name}' {np.dtype(s.dtype)} {list(s.shape)}" for s in missing)
+        raise InputError(f"give --input for {needs}")
+    return sources
+
+
+def _pick(
+    found: Mapping[str, Array], wanted: list[int], names: Mapping[str, int], path: Path
+) -> dict[int, Array]:
+    if named := {names[n]: value for n, value in found.items() if n and names.get(n) in wanted}:
+        return named
+    if len(found) == 1 or list(found) == [f"arr_{i}" for i in range(len(wanted))]:
+        return dict(zip(wanted, found.values(), strict=False))
+    raise InputError(f"the model's inputs are {list(names)}, but {path} has {list(found)}")
+
+
+def _spec(tensor: Tensor) -> InputSpec:
+    return InputSpec(tensor.name, tensor.signature, tensor.dtype)
+
+
+def _value(
+    source: Path | Array, tensor: Tensor, rule: ImageRule, model_rule: ImageRule, feeds: Feeds
+) -> Array:
+    spec = _spec(tensor)
+    if isinstance(source, Path):
+        image, layout = read_image(source), ImageLayout.of(spec)
+        feeds.picture = feeds.picture or Picture(image, layout, rule.fit)
+        array = rule.pixels(image, spec)
+        if layout.batched and spec.shape[0] > 1:
+            array = array.repeat(spec.shape[0], axis=0)
+        return _from_pixels(array, tensor, rule, model_rule, feeds.notes)
+    array = arrays.with_batch_axis(arrays.as_numbers(source, spec), spec)
+    if array.dtype == np.uint8 != tensor.dtype and (rule.normalizes or model_rule.normalizes):
+        return _from_pixels(array, tensor, rule, model_rule, feeds.notes)
+    if rule.normalizes:
+        feeds.notes.append(f"mean and std are for pixels; the array for '{spec.name}' is used as is")
+    return _store(array, tensor) if array.dtype.kind == "f" else arrays.cast(array, spec)
+
+
+def _from_pixels(
+    pixels: Array, tensor: Tensor, rule: ImageRule, model_rule: ImageRule, notes: list[str]
+) -> Array:
+    spec, is_float = _spec(tensor), np.dtype(tensor.dtype).kind == "f"
+    if rule.normalizes and not is_float and tensor.quantization in (None, (1, 0), (1, -128)):
+        notes.append(f"input '{spec.name}' takes raw pixels, so mean and std are not applied")
+        rule = ImageRule()
+    given = {name: getattr(rule, name) for name in ("mean", "std") if getattr(rule, name) is not None}
+    rule = dataclasses.replace(model_rule, **given)
+    if rule.normalizes and (is_float or tensor.quantization):
+        return _store(rule.normalize(pixels, spec), tensor)
+    if tensor.dtype is np.int8:
+        return (pixels ^ 0x80).view(np.int8)
+    if tensor.dtype is not np.uint8 and (is_float or tensor.quantization):
+        notes.append(f"input '{spec.name}' gets pixels from 0 to 255; see --mean and --std")
+        return _store(pixels.astype(np.float32), tensor)
+    return arrays.cast(pixels, spec)
+
+
+def _store(real: Array, tensor: Tensor) -> Array:
+    """Real numbers in the input's type, rounded as QUANTIZE rounds them if it is quantized."""
+    if tensor.quantization is None:
+        return arrays.cast(real, _spec(tensor))
+    if np.isnan(real).any():
+        raise InputError(f"input '{tensor.name}' is quantized, and cannot hold the data's NaN")
+    (scale, zero_point), limits = tensor.quantization, np.iinfo(tensor.dtype)
+    with np.errstate(over="ignore"):
+        steps = (real.astype(np.float32) / np.float32(scale)).astype(np.float64)
+    rounded = np.trunc(steps + np.copysign(0.5, steps)) + zero_point
+    return np.asarray(rounded.clip(limits.min, limits.max), tensor.dtype)
+
+
+def seeded_feeds(inputs: Sequence[Tensor], shapes: Mapping[str, Sequence[int]]) -> list[Array]:
+    """Noise for timing. The name "" in `shapes` stands for the only input."""
+    names = [tensor.name for tensor in inputs]
+    if "" in shapes and len(names) == 1:
+        shapes = {names[0]: shapes[""]}
+    for name, shape in shapes.items():
+        if name not in names:
+            raise InputError(f"write --input-shape as NAME=SHAPE, with a name in {names}")
+        if min(shape, default=0) < 0 or np.prod(shape, dtype=float) > _MAX_SEEDED:
+            raise InputError(f"the shape {list(shape)} is not fixed, or is too large")
+    random = np.random.default_rng(0)
+    return [_noise(random, shapes.get(t.name, t.shape), np.dtype(t.dtype)) for t in inputs]
+
+
+def _noise(random: np.random.Generator, shape: Sequence[int], dtype: np.dtype[np.generic]) -> Array:
+    if dtype.kind in "fc":
+        return np.asarray(random.random(shape, np.float32), dtype)
+    if dtype.itemsize > 2:  # Often indices or sizes, for which 1 is the safest guess.
+        return np.ones(shape, dtype)
+    return np.asarray(random.integers(1 << 16, size=shape, dtype=np.uint16)).astype(dtype)

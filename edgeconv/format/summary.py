@@ -1,0 +1,151 @@
+"""What a .tflite file holds. It reads the tables directly, so it describes any operator."""
+
+import contextlib
+import math
+import struct
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgeconv.data.files import check_file
+from edgeconv.errors import InputError, RunError, UnsupportedError
+from edgeconv.format import tflite_generated as schema
+from edgeconv.format.metadata import Metadata, TensorMetadata, read_metadata
+from edgeconv.format.options import enum_names
+from edgeconv.interpreter._native import text
+from edgeconv.interpreter._session import Session
+
+_MAX_BYTES = 2**31
+
+
+@dataclass
+class Port:
+    name: str
+    type: str
+    shape: list[int]  # -1 where it may be resized.
+    scale: float | None
+    zero_point: int | None
+    mean: tuple[float, ...] | None
+    std: tuple[float, ...] | None
+    labels: int  # How many the metadata has.
+
+
+@dataclass
+class Summary:
+    file_bytes: int
+    inputs: list[Port]
+    outputs: list[Port]
+    operators: dict[str, int]
+    quantization: str
+    weight_bytes: dict[str, int]
+    subgraphs: int
+    signatures: list[str]
+    macs: int | None  # Of the main graph, at the shapes in the file.
+    arena_bytes: int | None
+    problem: str | None  # Why the runtime cannot prepare the model.
+
+
+def summarize(path: Path) -> Summary:
+    check_file(path)
+    macs, arena_bytes, problem = _plan(path)  # This refuses a damaged file.
+    if path.stat().st_size > _MAX_BYTES:
+        raise UnsupportedError(f"{path}: {problem}")
+    content = path.read_bytes()
+    metadata = Metadata()
+    with contextlib.suppress(InputError):
+        metadata = read_metadata(content)
+    try:
+        model = schema.Model.GetRootAs(content)
+        graphs = _list(model.Subgraphs, model.SubgraphsLength())
+        main = graphs[0]
+        weights, activations = _count_types(model, graphs)
+        signatures = _list(model.SignatureDefs, model.SignatureDefsLength())
+        return Summary(
+            len(content),
+            _ports(main, _list(main.Inputs, main.InputsLength()), metadata.inputs),
+            _ports(main, _list(main.Outputs, main.OutputsLength()), metadata.outputs),
+            _count_operators(model, graphs),
+            _scheme(weights, activations),
+            dict(weights.most_common()),
+            len(graphs),
+            [text(signature.SignatureKey()) for signature in signatures],
+            macs,
+            arena_bytes,
+            problem,
+        )
+    except (struct.error, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged") from error
+
+
+def _plan(path: Path) -> tuple[int | None, int | None, str | None]:
+    try:
+        session = Session(path)
+        session.allocate()
+    except (UnsupportedError, RunError) as error:
+        return None, None, str(error).removeprefix(f"{path}: ")
+    return sum(step.macs for step in session.plan()), session.arena_bytes(), None
+
+
+def _list(item: Any, count: int) -> list[Any]:
+    return [item(i) for i in range(count)]
+
+
+def _type(tensor: Any) -> str:
+    return enum_names(schema.TensorType).get(tensor.Type(), f"type {tensor.Type()}").lower()
+
+
+def _scale_count(tensor: Any) -> int:
+    return int(tensor.Quantization().ScaleLength()) if tensor.Quantization() else 0
+
+
+def _ports(graph: Any, indices: list[int], described: list[TensorMetadata]) -> list[Port]:
+    described = described or [TensorMetadata()] * len(indices)
+    return [_port(graph.Tensors(i), about) for i, about in zip(indices, described, strict=True)]
+
+
+def _port(tensor: Any, about: TensorMetadata) -> Port:
+    shape = _list(tensor.ShapeSignature, tensor.ShapeSignatureLength())
+    shape = shape or _list(tensor.Shape, tensor.ShapeLength())
+    parameters, scale, zero_point = tensor.Quantization(), None, None
+    if _scale_count(tensor) == 1 and 0 < parameters.Scale(0) < math.inf:
+        scale = parameters.Scale(0)
+        zero_point = parameters.ZeroPoint(0) if parameters.ZeroPointLength() else 0
+    name, labels = text(tensor.Name()), len(about.labels or ())
+    return Port(name, _type(tensor), shape, scale, zero_point, about.mean, about.std, labels)
+
+
+def _count_operators(model: Any, graphs: list[Any]) -> dict[str, int]:
+    names = []
+    for code in _list(model.OperatorCodes, model.OperatorCodesLength()):
+        number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+        name = enum_names(schema.BuiltinOperator).get(number, f"builtin {number}")
+        names.append(text(code.CustomCode()) if name == "CUSTOM" else name)
+    operators = (op for g in graphs for op in _list(g.Operators, g.OperatorsLength()))
+    return dict(Counter(names[op.OpcodeIndex()] for op in operators).most_common())
+
+
+def _count_types(model: Any, graphs: list[Any]) -> tuple[Counter[str], Counter[str]]:
+    """The bytes of constants, and the number of other tensors that hold real numbers, by type."""
+    buffers: dict[int, tuple[str, int]] = {}
+    activations: Counter[str] = Counter()
+    for tensor in (t for g in graphs for t in _list(g.Tensors, g.TensorsLength())):
+        buffer = model.Buffers(tensor.Buffer()) if tensor.Buffer() else None
+        if buffer and (size := buffer.DataLength() or buffer.Size()):
+            per_channel = " per channel" * (_scale_count(tensor) > 1)
+            buffers[tensor.Buffer()] = _type(tensor) + per_channel, size
+        elif _scale_count(tensor) or _type(tensor).startswith("float"):
+            activations[_type(tensor)] += 1
+    weights: Counter[str] = Counter()
+    for kind, size in buffers.values():
+        weights[kind] += size
+    return weights, activations
+
+
+def _scheme(weights: Counter[str], activations: Counter[str]) -> str:
+    stored = {kind.split()[0] for kind in weights}
+    if any("int" in kind for kind in activations):
+        return ", ".join(f"{count} {kind}" for kind, count in activations.most_common()) + " activations"
+    if stored & {"int8", "int4"}:
+        return "dynamic range"
+    return "float16 weights" if "float16" in stored else "none"
