@@ -4,9 +4,10 @@ CMAKE_FLAGS ?=
 PYTEST_FLAGS ?= -n auto --maxprocesses 4
 
 VENV := .venv
-BUILD := build/release
+BUILD := build/host
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+export CMAKE_GENERATOR ?= Ninja
 export PYTHONPATH := $(CURDIR)
 
 # Make looks programs up in the PATH that it started with, so these are spelled out.
@@ -40,7 +41,7 @@ generate-tables: $(VENV)/.test library
 	cd schema && ../$(BIN)/python -c 'import generate as g; g.write_c(g.FOLDER / "tflite.fbs")'
 
 library: $(VENV)/.tools
-	$(BIN)/cmake -S . -B $(BUILD) -G Ninja --log-level WARNING $(CMAKE_FLAGS)
+	$(BIN)/cmake --preset host --log-level WARNING $(CMAKE_FLAGS)
 	$(BIN)/cmake --build $(BUILD) --target edgeconv
 	@rm -f edgeconv/interpreter/libedgeconv.so
 	cp $(BUILD)/libedgeconv.so edgeconv/interpreter/

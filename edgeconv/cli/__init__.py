@@ -5,7 +5,9 @@ import sys
 
 
 def main() -> None:
-    missing = [m for m in ("typer", "rich", "PIL", "flatbuffers") if not importlib.util.find_spec(m)]
+    missing = [
+        m for m in ("typer", "rich", "PIL", "flatbuffers") if not importlib.util.find_spec(m)
+    ]
     if missing:
         advice = "install edgeconv with its dependencies, or use edgeconv.interpreter"
         print(f"error: the command needs {', '.join(missing)}; {advice}", file=sys.stderr)

@@ -21,47 +21,84 @@ _AS_THERE = "As in tflite_convert."
 def convert(
     source: Annotated[
         Path | None,
-        Argument(metavar="SOURCE", help="An .onnx, .pb, .pbtxt, .keras, .h5 or .tflite file, or a SavedModel folder."),
+        Argument(
+            metavar="SOURCE",
+            help="An .onnx, .pb, .pbtxt, .keras, .h5 or .tflite file, or a SavedModel folder.",
+        ),
     ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", "--output_file", metavar="FILE", help="The .tflite file to write.")
+        Path | None,
+        Option(
+            "--output", "-o", "--output_file", metavar="FILE", help="The .tflite file to write."
+        ),
     ] = None,
     input_shape: options.InputShapes = None,
     inputs: Annotated[
-        list[str] | None, Option("--inputs", "--input_arrays", metavar="A,B", help="Start the graph at these tensors.")
+        list[str] | None,
+        Option(
+            "--inputs", "--input_arrays", metavar="A,B", help="Start the graph at these tensors."
+        ),
     ] = None,
     outputs: Annotated[
-        list[str] | None, Option("--outputs", "--output_arrays", metavar="C,D", help="End the graph at these tensors.")
+        list[str] | None,
+        Option(
+            "--outputs", "--output_arrays", metavar="C,D", help="End the graph at these tensors."
+        ),
     ] = None,
     signature: Annotated[
         list[str] | None,
-        Option("--signature", "--saved_model_signature_key", metavar="KEY", help="The signatures of a SavedModel to keep."),
+        Option(
+            "--signature",
+            "--saved_model_signature_key",
+            metavar="KEY",
+            help="The signatures of a SavedModel to keep.",
+        ),
     ] = None,
-    channels_last: Annotated[bool, Option("--channels-last", help="Take and give images as NHWC.")] = False,
-    no_verify: Annotated[bool, Option("--no-verify", help="Skip the check against the source.")] = False,
-    quantize: Annotated[str | None, Option(metavar="int8|int16|dynamic|float16", help="How to store the numbers.")] = None,
+    channels_last: Annotated[
+        bool, Option("--channels-last", help="Take and give images as NHWC.")
+    ] = False,
+    no_verify: Annotated[
+        bool, Option("--no-verify", help="Skip the check against the source.")
+    ] = False,
+    quantize: Annotated[
+        str | None, Option(metavar="int8|int16|dynamic|float16", help="How to store the numbers.")
+    ] = None,
     calibration: Annotated[
-        Path | None, Option(metavar="PATH", help="Typical inputs: a folder of images, or an .npy or .npz file.")
+        Path | None,
+        Option(metavar="PATH", help="Typical inputs: a folder of images, or an .npy or .npz file."),
     ] = None,
     mean: options.Mean = None,
     std: options.Std = None,
     fit: options.Fit = "crop",
     io_type: Annotated[
-        str | None, Option(metavar="float32|int8|uint8|int16", help="The type of a quantized model's inputs and outputs.")
+        str | None,
+        Option(
+            metavar="float32|int8|uint8|int16",
+            help="The type of a quantized model's inputs and outputs.",
+        ),
     ] = None,
     keep_float: Annotated[
-        list[str] | None, Option(metavar="PATTERN", help="Leave layers whose names match this glob in float.")
+        list[str] | None,
+        Option(metavar="PATTERN", help="Leave layers whose names match this glob in float."),
     ] = None,
     min_sqnr: Annotated[
-        float | None, Option(metavar="DB", help="Lift the most sensitive layers until the outputs reach this.")
+        float | None,
+        Option(metavar="DB", help="Lift the most sensitive layers until the outputs reach this."),
     ] = None,
-    labels: Annotated[Path | None, Option(metavar="FILE", help="Class names to store in the model.")] = None,
-    report: Annotated[Path | None, Option(metavar="FILE.html", help="Plot each layer's quantization loss.")] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Class names to store in the model.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Plot each layer's quantization loss.")
+    ] = None,
     saved_model_dir: Annotated[Path | None, Option("--saved_model_dir", help=_AS_THERE)] = None,
     keras_model_file: Annotated[Path | None, Option("--keras_model_file", help=_AS_THERE)] = None,
     graph_def_file: Annotated[Path | None, Option("--graph_def_file", help=_AS_THERE)] = None,
     input_shapes: Annotated[
-        str | None, Option("--input_shapes", metavar="1,8:1,4", help=f"{_AS_THERE} In the order of --input_arrays.")
+        str | None,
+        Option(
+            "--input_shapes", metavar="1,8:1,4", help=f"{_AS_THERE} In the order of --input_arrays."
+        ),
     ] = None,
 ) -> None:
     """Convert a trained model to .tflite, and check the result against it."""
@@ -118,7 +155,9 @@ def _check_outputs(output: Path, report: Path | None, sources: list[Path]) -> No
 
 
 def _names(texts: Sequence[str] | None) -> list[str] | None:
-    return [name.strip() for text in texts or () for name in text.split(",") if name.strip()] or None
+    return [
+        name.strip() for text in texts or () for name in text.split(",") if name.strip()
+    ] or None
 
 
 def _by_position(text: str | None, names: Sequence[str] | None) -> list[str]:

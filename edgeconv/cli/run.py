@@ -29,16 +29,27 @@ def run(
     inputs: options.Inputs = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="An .npz file for the outputs, or a .png file for boxes or a mask."),
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="An .npz file for the outputs, or a .png file for boxes or a mask.",
+        ),
     ] = None,
     labels: Annotated[Path | None, Option(metavar="FILE", help="Class names, one a line.")] = None,
     mean: options.Mean = None,
     std: options.Std = None,
     fit: options.Fit = "crop",
     top: Annotated[int, Option(min=1, metavar="N", help="How many classes to show.")] = 5,
-    min_score: Annotated[float, Option(metavar="SCORE", help="The least score of a box to show.")] = 0.5,
-    signature: Annotated[str | None, Option(metavar="KEY", help="The signature to run, if not the main graph.")] = None,
-    dump: Annotated[Path | None, Option(metavar="FILE.npz", help="Save every inner tensor.")] = None,
+    min_score: Annotated[
+        float, Option(metavar="SCORE", help="The least score of a box to show.")
+    ] = 0.5,
+    signature: Annotated[
+        str | None, Option(metavar="KEY", help="The signature to run, if not the main graph.")
+    ] = None,
+    dump: Annotated[
+        Path | None, Option(metavar="FILE.npz", help="Save every inner tensor.")
+    ] = None,
     threads: options.Threads = 1,
 ) -> None:
     """Run a model on an image or arrays. Labels, mean and std default to its metadata."""
@@ -88,7 +99,9 @@ def _metadata(model: Path) -> Metadata:
         return Metadata()
 
 
-def _outputs(session: Session, graph: int, metadata: Metadata, labels: list[str] | None) -> list[Output]:
+def _outputs(
+    session: Session, graph: int, metadata: Metadata, labels: list[str] | None
+) -> list[Output]:
     tensors = session.outputs(graph)
     described = metadata.outputs or [TensorMetadata()] * len(tensors)
     return [
@@ -98,7 +111,12 @@ def _outputs(session: Session, graph: int, metadata: Metadata, labels: list[str]
 
 
 def _present(
-    outputs: list[Output], feeds: Feeds, path: Path | None, top: int, min_score: float, labels: list[str] | None
+    outputs: list[Output],
+    feeds: Feeds,
+    path: Path | None,
+    top: int,
+    min_score: float,
+    labels: list[str] | None,
 ) -> None:
     """Everything that can fail comes before anything is written or printed."""
     picture, draws = feeds.picture, path is not None and path.suffix.lower() == ".png"
@@ -135,7 +153,8 @@ def _print_output(output: Output, top: int) -> None:
     if output.holds_scores:
         print_table([(f"{score:.4f}", *rest) for score, *rest in output.top(top)], ">><")
     elif values.size <= _VALUES_SHOWN or values.dtype.kind == "c":
-        say(f"  {' '.join(map(str, values[:_VALUES_SHOWN]))}{' ...' * (values.size > _VALUES_SHOWN)}")
+        shown = " ".join(map(str, values[:_VALUES_SHOWN]))
+        say(f"  {shown}{' ...' * (values.size > _VALUES_SHOWN)}")
     else:
         with np.errstate(all="ignore"):
             say(f"  min {values.min():.6g}, mean {values.mean():.6g}, max {values.max():.6g}")

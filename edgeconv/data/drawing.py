@@ -52,6 +52,11 @@ def _draw_mask(canvas: Image.Image, picture: Picture, mask: Mask) -> None:
     overlay = Image.fromarray(palette[mask.classes % 256])
     left, top, right, bottom = picture.region()
     across, down = overlay.width / (right - left), overlay.height / (bottom - top)
-    extent = -left * across, -top * down, (canvas.width - left) * across, (canvas.height - top) * down
+    extent = (
+        -left * across,
+        -top * down,
+        (canvas.width - left) * across,
+        (canvas.height - top) * down,
+    )
     overlay = overlay.transform(canvas.size, Image.Transform.EXTENT, extent)
     canvas.paste(overlay, mask=overlay)

@@ -41,7 +41,7 @@ def npz_output(path: Path) -> Iterator[Archive]:
 
 
 class Dump:
-    """An observer that saves tensors by name; in a loop or a branch, as NAME#0, NAME#1 and so on."""
+    """An observer that saves tensors by name; in a loop or branch, as NAME#0, NAME#1, ..."""
 
     def __init__(self) -> None:
         self._archive: Archive | None = None

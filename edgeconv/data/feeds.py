@@ -108,7 +108,9 @@ def _value(
     if array.dtype == np.uint8 != tensor.dtype and (rule.normalizes or model_rule.normalizes):
         return _from_pixels(array, tensor, rule, model_rule, feeds.notes)
     if rule.normalizes:
-        feeds.notes.append(f"mean and std are for pixels; the array for '{spec.name}' is used as is")
+        feeds.notes.append(
+            f"mean and std are for pixels; the array for '{spec.name}' is used as is"
+        )
     return _store(array, tensor) if array.dtype.kind == "f" else arrays.cast(array, spec)
 
 
@@ -119,7 +121,9 @@ def _from_pixels(
     if rule.normalizes and not is_float and tensor.quantization in (None, (1, 0), (1, -128)):
         notes.append(f"input '{spec.name}' takes raw pixels, so mean and std are not applied")
         rule = ImageRule()
-    given = {name: getattr(rule, name) for name in ("mean", "std") if getattr(rule, name) is not None}
+    given = {
+        name: getattr(rule, name) for name in ("mean", "std") if getattr(rule, name) is not None
+    }
     rule = dataclasses.replace(model_rule, **given)
     if rule.normalizes and (is_float or tensor.quantization):
         return _store(rule.normalize(pixels, spec), tensor)

@@ -69,7 +69,9 @@ class Detection(NamedTuple):
     box: Box  # In the picture's pixels.
 
 
-def detections(outputs: Sequence[Output], picture: Picture, min_score: float) -> list[Detection] | None:
+def detections(
+    outputs: Sequence[Output], picture: Picture, min_score: float
+) -> list[Detection] | None:
     """The results of an SSD's post-processing, which exporters list in several orders."""
     if len(outputs) != 4 or any(output.real.dtype.kind != "f" for output in outputs):
         return None

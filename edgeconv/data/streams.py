@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -106,7 +107,9 @@ def _split(values: object, inputs: Sequence[InputSpec], rule: ImageRule) -> Samp
     """Cut stacked arrays into samples. An input with a single sample gets it every time."""
     if isinstance(values, list | tuple):
         values = {f"arr_{i}": value for i, value in enumerate(values)}
-    named = arrays.match_names(values if isinstance(values, Mapping) else {"": values}, inputs)
+    named: dict[str, Any] = arrays.match_names(
+        values if isinstance(values, Mapping) else {"": values}, inputs
+    )
     stacks = [_stack(arrays.as_numbers(named[spec.name], spec), spec) for spec in inputs]
     counts = {spec.name: len(stack) for spec, stack in zip(inputs, stacks, strict=True)}
     count = max(counts.values(), default=0)

@@ -145,7 +145,10 @@ def _count_types(model: Any, graphs: list[Any]) -> tuple[Counter[str], Counter[s
 def _scheme(weights: Counter[str], activations: Counter[str]) -> str:
     stored = {kind.split()[0] for kind in weights}
     if any("int" in kind for kind in activations):
-        return ", ".join(f"{count} {kind}" for kind, count in activations.most_common()) + " activations"
+        return (
+            ", ".join(f"{count} {kind}" for kind, count in activations.most_common())
+            + " activations"
+        )
     if stored & {"int8", "int4"}:
         return "dynamic range"
     return "float16 weights" if "float16" in stored else "none"

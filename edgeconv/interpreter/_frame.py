@@ -18,7 +18,7 @@ FITS = ("crop", "stretch", "letterbox")
 _CHANNELS = {"rgb": 3, "bgr": 3, "rgba": 4}
 
 Buffer = Array | bytes | bytearray | memoryview
-Pixels = Buffer | Sequence[Buffer]
+Pixels = Buffer | tuple[Buffer, ...] | list[Buffer]
 
 
 class _Plane(Structure):
