@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)
 # Make looks programs up in the PATH that it started with, so these are spelled out.
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --requirements pyproject.toml
-C_SOURCES = $(shell find kernels_c tests benchmarks -name '*.[ch]')
+C_SOURCES = $(shell find kernels_c tests benchmarks examples -name '*.[ch]')
 
 .PHONY: demo test sweep lint generate generate-tables library clean
 

@@ -9,7 +9,8 @@ from ai_edge_litert import interpreter as litert
 from numpy.testing import assert_array_equal
 
 from edgeconv import interpreter as ours
-from tests.support.models import build, build_signatures, const, fed, op, out
+from tests.support import programs
+from tests.support.models import build, const, fed, op, out
 from tests.support.programs import doubler, identity
 
 X = np.float32([[1, 2, 3, 4]])
@@ -178,6 +179,7 @@ def test_an_output_may_take_its_shape_from_the_data(api):
         assert interpreter.get_output_details()[0]["shape"].tolist() == [sum(mask), 1]
 
 
+@pytest.mark.filterwarnings("ignore:.*intended for debugging")
 def test_inner_tensors_can_be_preserved(api):
     content, _ = build(op("TRANSPOSE", [op("REVERSE_V2", [fed(X), [1]]), [1, 0]]))
     interpreter = api.Interpreter(model_content=content, experimental_preserve_all_tensors=True)
@@ -217,10 +219,7 @@ def test_a_view_outlives_its_interpreter(api):
 
 @pytest.fixture
 def two_signatures(api):
-    a, b, c = fed(X), fed(X), fed(X)
-    joined = op("CONCATENATION", [a, b], axis=0)
-    content = build_signatures(join=[joined], flip=[op("REVERSE_V2", [c, [1]])])
-    return api.Interpreter(model_content=content)
+    return api.Interpreter(model_content=programs.two_signatures())
 
 
 def test_signature_list(api, two_signatures):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.support.models import Graph, build, const, fed, op, out
+from tests.support.models import Graph, build, build_signatures, const, fed, op, out
 
 
 def doubler(shape=(1, 4), dtype="float32"):
@@ -34,3 +34,10 @@ def unsupported():
     x = op("FlexErf", [fed(np.zeros((1, 4), "float32"))], custom=b"")
     x = op("edgetpu-custom-op", [x], custom=b"")
     return build(op("RESHAPE", [x, [4]], out("float32", shape=[4]), version=99))[0]
+
+
+def two_signatures():
+    """`join` stacks the rows of x0 and x1, and `flip` reverses each row of x0."""
+    a, b, c = (fed(np.zeros((1, 4), "float32"), signature=[-1, 4]) for _ in range(3))
+    joined = op("CONCATENATION", [a, b], axis=0)
+    return build_signatures(join=[joined], flip=[op("REVERSE_V2", [c, [1]])])

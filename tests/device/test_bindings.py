@@ -1,0 +1,95 @@
+"""Programs in C and Java, built against an installed copy as a user would build them."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support import frames, programs
+from tests.support.builds import ROOT, need, output_of
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+def library_folder(installed):
+    return next(installed.rglob("libedgeconv.a")).parent
+
+
+def pkg_config(installed, *arguments):
+    need("pkg-config")
+    paths = {"PKG_CONFIG_PATH": str(library_folder(installed) / "pkgconfig")}
+    return output_of("pkg-config", *arguments, "edgeconv", env=os.environ | paths).split()
+
+
+def check_app(program, case, folder, libraries=""):
+    (folder / "signatures.tflite").write_bytes(programs.two_signatures())
+    arguments = case.model, case.input, "output.bin", "signatures.tflite"
+    output_of(program, *arguments, cwd=folder, env={"LD_LIBRARY_PATH": str(libraries)})
+    assert (folder / "output.bin").read_bytes() == case.expected
+
+
+@pytest.mark.parametrize("link", ["shared", "static", "under TensorFlow Lite's name"])
+def test_a_tflite_program_relinks_and_gives_the_reference_bits(installed, case, tmp_path, link):
+    folder = library_folder(installed)
+    flags = {
+        "shared": ["-fsanitize=address", *pkg_config(installed, "--libs")],
+        "static": ["-static", *pkg_config(installed, "--static", "--libs")],
+    }.get(link, [f"-L{folder}/edgeconv", "-ltensorflowlite_c"])
+    source, headers = PROGRAMS / "tflite_app.c", pkg_config(installed, "--cflags")
+    output_of("cc", "-Wall", "-Werror", *headers, source, *flags, "-o", tmp_path / "app")
+    check_app("./app", case, tmp_path, folder)
+
+
+def test_the_cmake_package_gives_both_libraries(installed, case, tmp_path):
+    lines = ["cmake_minimum_required(VERSION 3.21)", "project(app C)"]
+    lines.append("find_package(edgeconv 0.1 REQUIRED)")
+    for name, target in (("shared", "edgeconv"), ("static", "edgeconv_static")):
+        lines.append(f'add_executable({name} "{PROGRAMS / "tflite_app.c"}")')
+        lines.append(f"target_link_libraries({name} edgeconv::{target})")
+    (tmp_path / "CMakeLists.txt").write_text("\n".join(lines))
+    output_of("cmake", "-S", tmp_path, "-B", tmp_path / "b", f"-DCMAKE_PREFIX_PATH={installed}")
+    output_of("cmake", "--build", tmp_path / "b")
+    for name in ("shared", "static"):
+        check_app(tmp_path / "b" / name, case, tmp_path)
+
+
+def test_the_c_example_classifies_a_stream_of_frames(installed, corpus, tmp_path):
+    import cv2
+
+    flags = pkg_config(installed, "--cflags", "--libs")
+    output_of(
+        "cc", "-Wall", "-Werror", ROOT / "examples/classify.c", *flags, "-o", tmp_path / "app"
+    )
+    with open(tmp_path / "frames", "wb") as stream:
+        for name in ("cat.bmp", "parrot.jpg"):
+            image = cv2.resize(cv2.imread(str(corpus / "data/photos" / name)), (640, 480))
+            stream.write(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420).tobytes())
+    command = tmp_path / "app", corpus / "tflite/mobilenet_v2_224_uint8.tflite", 640, 480
+    with open(tmp_path / "frames", "rb") as stream:
+        text = output_of(*command, stdin=stream, env={"LD_LIBRARY_PATH": library_folder(installed)})
+    labels = (corpus / "data/labels/imagenet_labels.txt").read_text().splitlines()
+    cat, parrot = (labels[int(line.split()[1])] for line in text.splitlines())
+    assert "cat" in cat
+    assert "macaw" in parrot
+
+
+def test_a_java_program_gives_the_reference_bits_under_jni_checks(installed, case, tmp_path):
+    need("java", "javac")
+    planes = frames.random_planes(np.random.default_rng(0), "nv21", 10, 6)
+    (tmp_path / "frame.nv21").write_bytes(frames.encode(planes, 10))
+    (tmp_path / "image.tflite").write_bytes(programs.identity((1, 7, 8, 3)))
+    (tmp_path / "signatures.tflite").write_bytes(programs.two_signatures())
+    (tmp_path / "countdown.tflite").write_bytes(programs.countdown())
+    jar, libraries = installed / "share/java/edgeconv.jar", library_folder(installed)
+    command = ["java", "-Xcheck:jni", f"-Djava.library.path={libraries}", "-cp", jar]
+    command += [PROGRAMS / "App.java", case.model, case.input]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr  # JNI warns on stdout.
+    assert (tmp_path / "output.bin").read_bytes() == case.expected
+
+    rgb = frames.to_rgb(planes, "nv21", full_range=True)
+    expected = (frames.prepare(rgb, 8, 7, (1, 0, 9, 5), 1, True, "letterbox") - 100) / 50
+    actual = np.fromfile(tmp_path / "frames.bin", "float32").reshape(2, 7, 8, 3)
+    np.testing.assert_allclose(actual, [expected, expected], atol=1e-5)
