@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from edgeconv.converter.quantize.calibrate import Calibration
 from edgeconv.converter.quantize.grid import FLOAT, INT8, INT16, UINT8, Grid
+from edgeconv.converter.quantize.lstm import integer_lstm
+from edgeconv.converter.quantize.ranges import Use, choose_range
 from edgeconv.converter.quantize.rewrite import Change, Plan
-from edgeconv.converter.quantize.rules import RULES, data_inputs, data_outputs, scales_fit
+from edgeconv.converter.quantize.rules import LSTM, RULES, data_inputs, data_outputs, scales_fit
 from edgeconv.converter.quantize.scales import Scales
 from edgeconv.converter.quantize.selection import float_nodes, reasons_to_stay_float
 from edgeconv.converter.quantize.weights import Rounded, layer_constants
@@ -48,6 +48,8 @@ class Planner:
                 inputs[i] = constant_grid(node, tensor.data, self.dtype)
             else:
                 inputs[i] = scales[tensor]
+        if node.op == LSTM and output:
+            return integer_lstm(node, inputs[0], output, self.calibration.distributions)
         return integer_node(node, inputs, output, self.calibration.layers.get(node))
 
     def _ports(self, scales: Scales) -> dict[Tensor, Grid]:
@@ -55,19 +57,15 @@ class Planner:
             return {}
         ports = {}
         for tensor in (*self.model.main.inputs, *self.model.main.outputs):
+            values = self.calibration.distributions.get(tensor)
             if tensor in self.pixels:
                 ports[tensor] = Grid.at(UINT8, 1)
-            elif tensor in self.calibration.distributions:
-                ports[tensor] = _retyped(scales[tensor], self.io_type)
+            elif values and self.io_type.itemsize == self.dtype.itemsize:
+                ports[tensor] = scales[tensor].as_type(self.io_type)
+            elif values:
+                low, high = choose_range([Use(values, may_clip=False)], self.io_type)
+                ports[tensor] = Grid.spanning(low, high, self.io_type)
         return ports
-
-
-def _retyped(grid: Grid, dtype: DType) -> Grid:
-    if INT16 not in (grid.dtype, dtype) or grid.dtype == dtype:
-        return grid.as_type(dtype)
-    limits = np.iinfo(grid.dtype)
-    low, high = grid.dequantize(np.array([limits.min, limits.max]))
-    return Grid.spanning(float(low), float(high), dtype)
 
 
 def constant_grid(node: Node, values: Array, dtype: DType) -> Grid:

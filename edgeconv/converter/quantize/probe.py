@@ -74,13 +74,14 @@ class Probe:
         this = weakref.proxy(self)
         observer = (lambda graph, tensor: this._observe(graph, tensor)) if watcher else None
         self._session = Session(content, observer=observer)
-        # The runtime shows only results, so a body's input is read along with its first reader's.
+        # The runtime shows only results, so a state or a body's input is read along with one.
         self._inputs_read: dict[Tensor, list[int]] = {}
-        for graph, tensors in zip(model.subgraphs[1:], self._tensors[1:], strict=True):
-            for tensor in graph.inputs:
-                reader = next((n for n in graph if tensor in n.inputs and n.outputs), None)
-                if reader:
-                    self._inputs_read.setdefault(reader.output, []).append(tensors.index(tensor))
+        for graph, tensors in zip(model.subgraphs, self._tensors, strict=True):
+            for index, tensor in enumerate(tensors):
+                if tensor.is_variable or (graph is not model.main and tensor in graph.inputs):
+                    reader = next((n for n in graph if tensor in n.inputs and n.outputs), None)
+                    if reader:
+                        self._inputs_read.setdefault(reader.output, []).append(index)
 
     def _observe(self, graph: int, result: _tensor.Tensor) -> None:
         tensors = self._tensors[graph]
@@ -98,4 +99,6 @@ class Probe:
         for tensor, value in zip(self._inputs, values, strict=True):
             if self._watcher and value.size:
                 self._watcher(tensor, value)
-        return list(map(real_values, self._outputs, self._session.run(values)))
+        results = self._session.run(values)
+        self._session.reset_variables()
+        return list(map(real_values, self._outputs, results))

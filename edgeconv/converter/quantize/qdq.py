@@ -6,6 +6,7 @@ from edgeconv.converter.quantize.grid import INT8, INT16, UINT8, Grid
 from edgeconv.converter.quantize.planning import constant_grid, integer_node
 from edgeconv.converter.quantize.rewrite import Change, Plan, rewrite
 from edgeconv.converter.quantize.rules import (
+    LSTM,
     RULES,
     Scale,
     activation,
@@ -87,7 +88,7 @@ class _Matcher:
                 source = node.input(0)
                 if source in self.grids and _activation_grid(node.output):
                     self.plan.conversions.add(node)
-            elif node.op in RULES and (change := self._match(node)):
+            elif node.op in RULES and node.op != LSTM and (change := self._match(node)):
                 self.plan.nodes[node] = change
                 if change.output:
                     self.grids.update(dict.fromkeys(data_outputs(node), change.output))

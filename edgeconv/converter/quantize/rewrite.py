@@ -23,7 +23,9 @@ class Change:
     output: Grid | None = None
     #: By position, a smaller constant that DEQUANTIZE expands to the input.
     packed: dict[int, Tensor] = field(default_factory=dict)
+    #: Additions to the node's fields of the same names.
     options: dict[str, object] = field(default_factory=dict)
+    stored: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass
@@ -116,7 +118,7 @@ class _Rewriter:
             k: self.graphs[v] if isinstance(v, Graph) else v for k, v in node.options.items()
         }
         new = self.new.append(Node(node.op, inputs, outputs, options | change.options, node.source))
-        new.stored = dict(node.stored)
+        new.stored = node.stored | change.stored
         if changed:
             new.stored.pop("version", None)
 

@@ -46,6 +46,7 @@ def _each(names: str, rule: Rule) -> dict[str, Rule]:
     return dict.fromkeys(names.split(), rule)
 
 
+LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _UNIT = Grid.at(INT8, 1 / 256, -128)
 _SIGNED_UNIT = Grid.at(INT8, 1 / 128)
 _UNIT_16 = Grid.at(INT16, 1 / 32768)
@@ -55,14 +56,15 @@ RULES: dict[str, Rule] = {
     "DEPTHWISE_CONV_2D": Rule(Scale.OWN, weights=Weights(1, 2, 3)),
     "FULLY_CONNECTED": Rule(Scale.OWN, weights=Weights(1, 2, 0)),
     "TRANSPOSE_CONV": Rule(Scale.OWN, (2,), Weights(1, 3, 0)),
-    **_each("ADD SUB MUL DIV BATCH_MATMUL PRELU", Rule(Scale.OWN, (0, 1))),
-    "SQUARED_DIFFERENCE": Rule(Scale.OWN, (0, 1), int16=False),
-    **_each("ABS EXP GELU LEAKY_RELU LOG MEAN RELU RELU6 RSQRT SQRT SUM", Rule(Scale.OWN)),
+    **_each("ADD SUB MUL BATCH_MATMUL", Rule(Scale.OWN, (0, 1))),
+    # DIV is absent because LiteRT's int8 kernel loses most of its precision.
+    **_each("PRELU SQUARED_DIFFERENCE", Rule(Scale.OWN, (0, 1), int16=False)),
+    **_each("ABS EXP GELU LEAKY_RELU LOG MEAN RELU RELU6 RSQRT SUM", Rule(Scale.OWN)),
     **_each("ELU HARD_SWISH RELU_0_TO_1 RELU_N1_TO_1", Rule(Scale.OWN, int16=False)),
     **_each("ARG_MAX ARG_MIN", Rule(Scale.OWN, int16=False)),
     **_each("LOGISTIC SOFTMAX", Rule(Scale.FIXED, fixed=(_UNIT, _UNIT_16))),
     "TANH": Rule(Scale.FIXED, fixed=(_SIGNED_UNIT, _UNIT_16)),
-    "L2_NORMALIZATION": Rule(Scale.FIXED, int16=False, fixed=(_SIGNED_UNIT,)),
+    **_each(f"L2_NORMALIZATION {LSTM}", Rule(Scale.FIXED, int16=False, fixed=(_SIGNED_UNIT,))),
     "LOG_SOFTMAX": Rule(Scale.FIXED, int16=False, fixed=(Grid.at(INT8, 16 / 256, 127),)),
     **_each("AVERAGE_POOL_2D RESIZE_BILINEAR", Rule(Scale.BLENDED)),
     **_each(
@@ -117,8 +119,18 @@ def has_integer_form(node: Node, dtype: DType) -> bool:
         return False
     if any(t.dtype != FLOAT or t.is_variable for t in data_inputs(node).values()):
         return False
+    if node.op == LSTM:
+        return _is_plain_lstm(node)
     # LiteRT's CONCATENATION has no fused activation.
     return activation(node) in (("NONE",) if node.op == "CONCATENATION" else _CLAMPS)
+
+
+def _is_plain_lstm(node: Node) -> bool:
+    """With constant weights, and without peepholes, a projection or layer normalization."""
+    extras = [node.optional_input(i) for i in (9, 10, 11, 16, 17, 20, 21, 22, 23)]
+    constant = all(t.is_constant and t.dtype == FLOAT for t in node.inputs[1:18] if t)
+    diagonal = node.options.get("diagonal_recurrent_tensors")
+    return constant and not any(extras) and not diagonal and activation(node) == "TANH"
 
 
 def scales_fit(node: Node, inputs: Sequence[float], output: Grid) -> bool:
