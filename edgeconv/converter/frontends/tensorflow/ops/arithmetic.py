@@ -31,7 +31,7 @@ _BUILTINS = {
     **dict.fromkeys(("Add", "AddV2"), "ADD"),
     **dict.fromkeys(("Div", "RealDiv"), "DIV"),
     **dict.fromkeys(("Round", "Rint"), "ROUND"),
-    **{name: name.upper() for name in ("Sub", "Mul", "Pow", "Maximum", "Minimum", "Atan2", "Neg")},
+    **{name: name.upper() for name in ("Sub", "Mul", "Pow", "Maximum", "Minimum", "Neg")},
     **{name: name.upper() for name in ("Exp", "Log", "Sqrt", "Rsqrt", "Sin", "Cos", "Sign")},
     **{name: name.upper() for name in ("Floor", "Ceil", "Tanh", "Relu", "Relu6", "Elu")},
     "Sigmoid": "LOGISTIC",
@@ -80,6 +80,12 @@ def _cosine_of_arcsine(x: Value) -> Value:
     return emit("SQRT", (1 - x) * (1 + x))
 
 
+@operator("Atan2")
+def atan2(y: Value, x: Value) -> Value:
+    shape = (y + x).shape  # The builtin does not broadcast.
+    return emit("ATAN2", arrays.broadcast_to(y, shape), arrays.broadcast_to(x, shape))
+
+
 @operator("TruncateDiv")
 def truncate_div(x: Value, y: Value) -> Value:
     quotient = x / y
@@ -101,9 +107,9 @@ _FORMULAS: dict[str, Any] = {
     "Xlogy": lambda x, y: where(equal(x, 0), 0, x * emit("LOG", y)),
     "Xlog1py": lambda x, y: where(equal(x, 0), 0, x * log1p(y)),
     "Tan": lambda x: emit("SIN", x) / emit("COS", x),
-    "Atan": lambda x: binary("ATAN2", x, arrays.full(x.shape, 1, x.dtype)),
-    "Asin": lambda x: binary("ATAN2", x, _cosine_of_arcsine(x)),
-    "Acos": lambda x: binary("ATAN2", _cosine_of_arcsine(x), x),
+    "Atan": lambda x: atan2(x, constant(1, x.dtype)),
+    "Asin": lambda x: atan2(x, _cosine_of_arcsine(x)),
+    "Acos": lambda x: atan2(_cosine_of_arcsine(x), x),
     "Sinh": lambda x: (expm1(x) - expm1(-x)) * 0.5,
     "Cosh": lambda x: (emit("EXP", x) + emit("EXP", -x)) * 0.5,
     "Asinh": _asinh,

@@ -53,9 +53,7 @@ def _unsorted_segments(kind: str) -> Callable[..., Value]:
 
 def _sorted_segments(kind: str) -> Callable[..., Value]:
     def reduce(x: Value, ids: Value) -> Value:
-        if kind == "Sum":
-            return emit("SEGMENT_SUM", x, int32(ids))
-        count = _segment_count(ids)
+        count = _segment_count(ids)  # SEGMENT_SUM itself refuses ids that skip a number.
         y = _segments(kind, x, ids, count)
         # Unlike the unsorted operators, these give zero for a segment without members.
         return where(_members(x, ids, count) > 0, y, 0) if kind in ("Max", "Min") else y
