@@ -1,5 +1,7 @@
 """Fuses what surrounds a convolution or pool: padding, dilation and pixel shuffle."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edgeconv.converter.builder import Builder
@@ -11,13 +13,14 @@ from edgeconv.graph.operators import RESHAPES
 from edgeconv.graph.values import integers
 
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
-#: Reshaped to [n, h, w, row, column, c] or [n, h, w, c, row, column], pixels are shuffled so.
-_BLOCKS_FIRST = (0, 1, 3, 2, 4, 5)
-_CHANNELS_FIRST = (0, 1, 4, 2, 5, 3)
+#: The axes of an image whose channels are split into a block's rows i, columns j and channels c.
+_BLOCK_LAYOUTS = ("nhwijc", "nhwcij")
+_SHUFFLED = "nhiwjc"
 
 
 def fuse_spatial(graph: Graph) -> None:
     editing.rewrite(graph, {"BATCH_TO_SPACE_ND": [_dilation], "TRANSPOSE": [_pixel_shuffle]})
+    editing.rewrite(graph, {"GATHER": [_gathered_channels]})
     editing.rewrite(graph, {op: [_same_padding] for op in (*_CONVOLUTIONS, "MAX_POOL_2D")})
 
 
@@ -93,35 +96,53 @@ def _convolved_axes(before: Tensor, conv: Node, after: Tensor) -> list[int]:
 def _pixel_shuffle(graph: Graph, node: Node) -> Tensor | None:
     """DEPTH_TO_SPACE, with the convolution before it making channels in the order that it needs."""
     split = private_producer(graph, node.input(0), "RESHAPE")
-    if split is None or node.output.rank != 6 or split.input(0).rank != 4:
+    perm = permutation(node)
+    if split is None or perm is None or split.input(0).rank != 4 or node.output.dtype == np.int16:
         return None
-    x, perm, sizes = split.input(0), permutation(node), split.output.shape
-    block, others = sizes[4], sizes[3] * sizes[5]
-    if perm is None or x.shape[:3] != sizes[:3] or x.dtype == np.int16:
+    x = split.input(0)
+    layouts = ((names, _shuffled_block(x, split.output, perm, names)) for names in _BLOCK_LAYOUTS)
+    names, block = next((pair for pair in layouts if pair[1]), ("", 0))
+    if not block or not isinstance(depth := x.shape[3], int):
         return None
-    if not isinstance(block, int) or not isinstance(others, int) or block < 2:
-        return None
-    order, blocks_first, channels_first = (
-        [axis for axis in candidate if sizes[axis] != 1]
-        for candidate in (perm, _BLOCKS_FIRST, _CHANNELS_FIRST)
-    )
-    if order == channels_first and sizes[5] == block:
-        if others > block and not _reorder_filters(graph, x, others // block):
+    if names.endswith("ij") and depth > block * block:
+        filters = np.arange(depth).reshape(-1, block * block).T.reshape(-1).tolist()
+        if not _choose_filters(graph, x, filters):
             return None
-    elif order != blocks_first or sizes[3] != block:
-        return None
     b = Builder.before(node, x)
     return b.reshape(b.op("DEPTH_TO_SPACE", x, block_size=block), node.output.shape)
 
 
-def _reorder_filters(graph: Graph, x: Tensor, channels: int) -> bool:
+def _shuffled_block(x: Tensor, split: Tensor, perm: Sequence[int], names: str) -> int:
+    """The block size, if `split` is `x` with its axes so named and `perm` shuffles them; else 0."""
+    axes = [axis for axis, size in enumerate(split.shape) if size != 1]
+    block = split.shape[axes[-2]] if len(axes) > 1 else 0
+    if not isinstance(block, int) or block < 2:
+        return 0
+    sizes = dict(zip("nhw", x.shape, strict=False))
+    sizes |= {"i": block, "j": block, "c": x.shape[3] // (block * block)}
+    present = [name for name in names if sizes[name] != 1]
+    if [sizes[name] for name in present] != [split.shape[axis] for axis in axes]:
+        return 0
+    order = [present[axes.index(axis)] for axis in perm if axis in axes]
+    return block if order == [name for name in _SHUFFLED if name in present] else 0
+
+
+def _gathered_channels(graph: Graph, node: Node) -> Tensor | None:
+    """A convolution can make its channels in whichever order they are wanted."""
+    x, order = node.input(0), integers(node.input(1))
+    if not order or node.options.get("axis") not in (3, -1) or node.output.shape != x.shape:
+        return None
+    is_permutation = sorted(order) == list(range(len(order)))
+    return x if is_permutation and _choose_filters(graph, x, order) else None
+
+
+def _choose_filters(graph: Graph, x: Tensor, order: list[int]) -> bool:
     conv = private_producer(graph, x, "CONV_2D")
     if conv is None or conv.input(0).shape[3] != conv.input(1).shape[3]:
         return False
     stored = [floats(conv.optional_input(i)) for i in (1, 2)]
     if stored[0] is None or stored[1] is None:
         return False
-    order = np.arange(len(stored[1])).reshape(channels, -1).T.reshape(-1)
     for index, data in enumerate((stored[0], stored[1]), 1):
         conv.set_input(index, Tensor.constant(conv.input(index).name, data[order]))
     x.origin = None
