@@ -17,7 +17,7 @@ from edgeconv.converter.frontends.lowering.value import (
     where,
 )
 from edgeconv.errors import InputError
-from edgeconv.graph import Dim, is_static, product
+from edgeconv.graph import Dim, dims, is_static, product
 
 #: One end of a slice: open, a size, or an int32 scalar.
 Bound: TypeAlias = Dim | Value | None
@@ -150,24 +150,25 @@ def arange(count: Dim, dtype: npt.DTypeLike = np.int32) -> Value:
 
 def pad(x: Value, pads: Sequence[tuple[Dim, Dim]], fill: Operand = 0) -> Value:
     """Add `fill` before and after each axis. A negative amount crops."""
-    x, pads = crop(x, pads)
-    if all(pair == (0, 0) for pair in pads):
-        return x
-    fill = reshape(as_value(fill, x.dtype), [])
-    if fill.data is not None and fill.data == 0 and x.tensor.quantization is None:
-        return emit("PAD", x, pad_table(pads))
-    return emit("PADV2", x, pad_table(pads), fill)
+    added = [(before + _cut(before), after + _cut(after)) for before, after in pads]
+    if any(pair != (0, 0) for pair in added):
+        fill = reshape(as_value(fill, x.dtype), [])
+        if fill.data is not None and fill.data == 0 and x.tensor.quantization is None:
+            x = emit("PAD", x, pad_table(added))
+        else:
+            x = emit("PADV2", x, pad_table(added), fill)
+    return crop(x, pads)[0]
+
+
+def _cut(amount: Dim) -> Dim:
+    return dims.maximum(-amount, 0)
 
 
 def crop(x: Value, pads: Sequence[tuple[Dim, Dim]]) -> tuple[Value, list[tuple[Dim, Dim]]]:
     """Apply the negative amounts among `pads`, and return what is left to add."""
-
-    def cut(amount: Dim) -> int:
-        return -amount if isinstance(amount, int) and amount < 0 else 0
-
     for axis, (before, after) in enumerate(pads):
-        x = narrow(x, axis, cut(before), x.shape[axis] - cut(after))
-    return x, [(before + cut(before), after + cut(after)) for before, after in pads]
+        x = narrow(x, axis, _cut(before), x.shape[axis] - _cut(after))
+    return x, [(before + _cut(before), after + _cut(after)) for before, after in pads]
 
 
 def pad_table(pads: Sequence[tuple[Dim, Dim]]) -> Value:
@@ -177,6 +178,20 @@ def pad_table(pads: Sequence[tuple[Dim, Dim]]) -> Value:
 def reduce(op: str, x: Value, axes: Iterable[int], *, keep: bool = False) -> Value:
     axes = sorted({axis_of(axis, x.rank) for axis in axes})
     return emit(op, x, axes, keep_dims=keep) if axes else x
+
+
+def cumulative_product(x: Value, axis: int, exclusive: bool, reverse: bool) -> Value:
+    axis = axis_of(axis, x.rank)
+    length = static(x.shape[axis], "the length of a running product")
+
+    def shifted(y: Value, distance: int) -> Value:
+        amounts = (-distance, distance) if reverse else (distance, -distance)
+        return pad(y, [amounts if other == axis else (0, 0) for other in range(x.rank)], 1)
+
+    x = shifted(x, 1) if exclusive and length else x
+    for step in range(max(length - 1, 0).bit_length()):  # Each step doubles the factors covered.
+        x = x * shifted(x, 1 << step)
+    return x
 
 
 def matmul(a: Value, b: Value) -> Value:

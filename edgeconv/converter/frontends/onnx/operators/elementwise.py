@@ -36,6 +36,7 @@ _UNARY = {
 _BINARY = {
     "Add": "ADD",
     "Sub": "SUB",
+    "Mul": "MUL",
     "Div": "DIV",
     "And": "LOGICAL_AND",
     "Or": "LOGICAL_OR",
@@ -66,11 +67,6 @@ def _variadic(op: str, /, *operands: Value) -> Value:
 for _function, _table in ((_unary, _UNARY), (_binary, _BINARY), (_variadic, _VARIADIC)):
     for _name, _op in _table.items():
         operator(_name)(functools.partial(_function, _op))
-
-
-@operator("Mul")
-def mul(a: Value, b: Value) -> Value:
-    return erf.multiply(a, b) if a.is_float and b.is_float else _binary("MUL", a, b)
 
 
 @operator("Mean")

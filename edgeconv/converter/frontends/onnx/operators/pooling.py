@@ -25,6 +25,7 @@ from edgeconv.converter.frontends.onnx.windows import (
     to_image,
     windows,
 )
+from edgeconv.errors import UnsupportedError
 from edgeconv.graph import product
 
 _Sizes = Sequence[int] | None
@@ -167,6 +168,12 @@ def average_pool(
     counts_pads = count_include_pad and any((w.before, w.after) != (0, 0) for w in axes)
     if padding == "VALID" or (padding == "SAME" and not counts_pads):
         return from_image(_builtin_pool("AVERAGE_POOL_2D", image, axes, padding), x.rank)
+    overhangs = [w for w in axes if not isinstance(w.overhang, int) or w.overhang > 0]
+    if count_include_pad and any(window.dilation > 1 for window in overhangs):
+        raise UnsupportedError(
+            "dilations with ceil_mode and count_include_pad are ambiguous: ONNX's reference and "
+            "ONNX Runtime divide the last window by different counts"
+        )
     result = _mean_with_zeros(image, axes)
     corrections = [
         arrays.along(_correction(window, bool(count_include_pad)), axis, image.rank)

@@ -106,14 +106,4 @@ def cumulative_sum(x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 
 
 @operator("CumProd")
 def cumulative_product(x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0) -> Value:
-    along = arrays.axis_of(number(axis, "the axis"), x.rank)
-    length = arrays.static(x.shape[along], "the length of a running product")
-
-    def shifted(y: Value, distance: int) -> Value:
-        amounts = (-distance, distance) if reverse else (distance, -distance)
-        return arrays.pad(y, [amounts if a == along else (0, 0) for a in range(x.rank)], 1)
-
-    x = shifted(x, 1) if exclusive and length else x
-    for step in range(max(length - 1, 0).bit_length()):  # Each step doubles the factors covered.
-        x = x * shifted(x, 1 << step)
-    return x
+    return arrays.cumulative_product(x, number(axis, "the axis"), bool(exclusive), bool(reverse))

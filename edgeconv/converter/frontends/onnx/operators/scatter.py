@@ -6,6 +6,7 @@ from edgeconv.converter.frontends.lowering import arrays
 from edgeconv.converter.frontends.lowering.value import (
     Value,
     as_value,
+    binary,
     emit,
 )
 from edgeconv.converter.frontends.onnx.operators.indexing import element_positions, row_positions
@@ -34,7 +35,9 @@ def scatter_rows(x: Value, rows: Value, updates: Value, reduction: str = "none")
     result = combine(_SEGMENT_OPS[reduction], both if x.is_float else both.cast(np.int32))
     if reduction == "mean":
         counts = combine("SUM", arrays.full(segments.shape, 1, result.dtype))
-        result = result / arrays.along(counts, 0, x.rank)
+        result = binary(
+            "DIV" if x.is_float else "FLOOR_DIV", result, arrays.along(counts, 0, x.rank)
+        )
     return result.cast(x.dtype)
 
 
