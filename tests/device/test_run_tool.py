@@ -38,7 +38,7 @@ def test_inputs_are_resized_and_filled_by_name(tmp_path):
     result = tool(
         "--graph=m.tflite", *flags, "--input_layer_value_files=t0:a,t:::b:c", cwd=tmp_path
     )
-    assert "output 0: float32 [3, 5]" in result.stdout, result.stderr
+    assert "output 0: FLOAT32 [3, 5]" in result.stdout, result.stderr
     assert (tmp_path / "out").read_bytes() == values
 
 
