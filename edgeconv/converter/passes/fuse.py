@@ -5,7 +5,7 @@ import numpy as np
 from edgeconv.converter.builder import Builder
 from edgeconv.converter.passes import editing
 from edgeconv.converter.passes.editing import Rewrite, activation, floats, private_producer
-from edgeconv.graph import Graph, Node, Tensor, product
+from edgeconv.graph import Array, Graph, Node, Quantization, Tensor, product
 from edgeconv.graph.operators import RESHAPES
 
 #: For each layer: the position of its bias, and its weights' axis of output channels.
@@ -91,17 +91,37 @@ def _fuse_offset(b: Builder, layer: Node, op: str, offset: Tensor) -> bool:
 def _fuse_scale(b: Builder, layer: Node, op: str, scale: Tensor) -> bool:
     slot, axis = LAYERS[layer.op]
     weights, bias, factors = layer.input(1), layer.optional_input(slot), floats(scale)
-    if factors is None or floats(weights) is None or (bias and floats(bias) is None):
+    if factors is None or not editing.is_weight(weights) or (bias and floats(bias) is None):
         return False
     if weights.consumer_count > 1:
         return False  # Scaling shared weights would store them twice.
     if not np.isfinite(factors).all() or (op == "DIV" and not factors.all()):
         return False
     along_axis = factors.reshape([-1 if i == axis else 1 for i in range(weights.rank)])
-    layer.set_input(1, b.name(b.op(op, weights, along_axis), weights.name))
+    if weights.producer is None:
+        scaled = b.op(op, weights, along_axis) if floats(weights) is not None else None
+    else:
+        scaled = _rescaled(b, weights.producer.input(0), along_axis, axis) if op == "MUL" else None
+    if scaled is None:
+        return False
+    layer.set_input(1, b.name(scaled, weights.name) if scaled.is_constant else scaled)
+    editing.remove_if_unused(b.graph, weights.producer)
     if bias:
         layer.set_input(slot, b.name(b.op(op, bias, factors.reshape(-1)), bias.name))
     return True
+
+
+def _rescaled(b: Builder, stored: Tensor, factors: Array, axis: int) -> Tensor | None:
+    """Symmetric int8 weights keep their steps, and take the factors into their scales."""
+    old = stored.quantization
+    if old is None or stored.data is None or stored.dtype != np.int8:
+        return None
+    if old.zero_point.any() or (old.per_axis and old.axis != axis) or stored.data.min() < -127:
+        return None
+    scale = old.scale * np.where(factors == 0, 1, np.abs(factors)).reshape(-1)
+    steps = stored.data * np.sign(factors).astype(np.int8)
+    new = Quantization(scale, np.zeros(scale.size), axis)
+    return b.op("DEQUANTIZE", b.constant(steps, None, stored.name, new))
 
 
 def _merge_scales(graph: Graph, node: Node) -> Tensor | None:

@@ -5,7 +5,15 @@ from dataclasses import replace
 
 from edgeconv.converter.frontends.lowering.value import Value
 from edgeconv.converter.frontends.tensorflow.evaluation import read
-from edgeconv.converter.frontends.tensorflow.items import Item, Spectrum, TensorList, check_accepted
+from edgeconv.converter.frontends.tensorflow.items import (
+    Item,
+    Pose,
+    Refused,
+    RefusedError,
+    Spectrum,
+    TensorList,
+    check_accepted,
+)
 from edgeconv.graph import Shape
 
 
@@ -24,7 +32,11 @@ class Carrier:
 
     def pack(self, items: Sequence[Item]) -> list[Value]:
         check_accepted(items)
-        self._samples = [read(item) for item in items]
+        items = [read(item) for item in items]
+        pairs = zip(items, self._samples, strict=False)
+        if any(isinstance(a, Pose) != isinstance(b, Pose) for a, b in pairs):
+            raise RefusedError(Refused())  # One branch does more than turn its argument.
+        self._samples = list(items)
         return [x for index, item in enumerate(self._samples) for x in self._tensors(index, item)]
 
     def unpack(self, values: Sequence[Value]) -> list[Item]:
@@ -33,6 +45,8 @@ class Carrier:
         for index, item in enumerate(items):
             if isinstance(item, Value):
                 items[index] = next(remaining)
+            elif isinstance(item, Pose):
+                items[index] = replace(item, axes=next(remaining))
             elif isinstance(item, Spectrum):
                 items[index] = Spectrum(next(remaining), next(remaining))
             elif isinstance(item, TensorList) and index not in self._blank:
@@ -43,6 +57,8 @@ class Carrier:
     def _tensors(self, index: int, item: Item) -> list[Value]:
         if isinstance(item, Spectrum):
             return [item.real, item.imaginary]
+        if isinstance(item, Pose):
+            return [item.axes]
         if not isinstance(item, TensorList):
             return [item] if isinstance(item, Value) else []
         if item.element_shape is not None:

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeconv.converter.frontends.lowering.value import Value, builder
+from edgeconv.converter.frontends.tensorflow.doubles import with_exact_value
 from edgeconv.converter.frontends.tensorflow.dropout import through_noise
 from edgeconv.converter.frontends.tensorflow.items import (
     Item,
+    Pose,
     Refused,
     RefusedError,
     Spectrum,
     Variable,
     narrowed,
 )
+from edgeconv.converter.frontends.tensorflow.poses import through_pose
 from edgeconv.converter.frontends.tensorflow.registry import TRANSLATIONS, Translation
 from edgeconv.converter.frontends.tensorflow.structure.nodes import Function, Node, Ref
 from edgeconv.errors import InputError, UnsupportedError
@@ -100,7 +103,11 @@ class Evaluator:
             rest = inputs[1:]
             whole = apply(first.whole, *rest) if first.whole and node.op in _RESHAPES else None
             return [Spectrum(apply(first.real, *rest), apply(first.imaginary, *rest), whole)]
+        if not translation.raw and any(isinstance(item, Pose) for item in inputs):
+            return [through_pose(node.op, inputs) or Refused()]
         result = apply(*inputs)
+        if isinstance(result, Value) and result.rank == 0:
+            result = with_exact_value(node, inputs, result)
         return result if isinstance(result, list) else [result]
 
 

@@ -77,6 +77,16 @@ class Spectrum:
 
 
 @dataclass(frozen=True)
+class Pose:
+    """Stands for a tensor that has only been flipped and transposed."""
+
+    #: For each axis, the original one that it holds, counted from 1 and negative if flipped.
+    axes: Value
+    #: The axes that any branch transposes. All poses of one tensor share this set.
+    moved: set[int]
+
+
+@dataclass(frozen=True)
 class Refused:
     """A value that cannot be converted. That is an error only if an output needs it."""
 
@@ -100,7 +110,7 @@ class RefusedError(Exception):
 
 
 #: None is a value that nothing reads, such as a TensorArray's handle or a pruned input.
-Item: TypeAlias = Value | Variable | TensorList | Spectrum | Refused | None
+Item: TypeAlias = Value | Variable | TensorList | Spectrum | Pose | Refused | None
 
 
 def check_accepted(items: Iterable[Item]) -> None:

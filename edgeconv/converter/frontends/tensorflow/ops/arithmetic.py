@@ -11,7 +11,6 @@ from edgeconv.converter.frontends.lowering import arrays
 from edgeconv.converter.frontends.lowering.erf import erf, erfc
 from edgeconv.converter.frontends.lowering.value import (
     Value,
-    binary,
     clip,
     constant,
     emit,
@@ -50,6 +49,7 @@ _BUILTINS = {
     "BitwiseXor": "BITWISE_XOR",
     "RightShift": "RIGHT_SHIFT",
 }
+_SERIES_LIMIT = 0.03
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
@@ -64,10 +64,10 @@ def expm1(x: Value) -> Value:
 
 @operator("Log1p")
 def log1p(x: Value) -> Value:
-    """Kahan's way: the quotient makes up for the rounding of 1 + x."""
-    rounded = x + 1
-    corrected = emit("LOG", rounded) * (x / (rounded - 1))
-    return where(equal(rounded, 1) | equal(x, math.inf), x, corrected)
+    """Near zero, where 1 + x loses digits, four terms of the series are exact in float32."""
+    small = clip(x, -_SERIES_LIMIT, _SERIES_LIMIT)
+    series = small * (1 - small * (1 / 2 - small * (1 / 3 - small * (1 / 4))))
+    return where(equal(x, small), series, emit("LOG", x + 1))
 
 
 def _asinh(x: Value) -> Value:
@@ -150,7 +150,8 @@ def select(condition: Item, first: Item, second: Item, *, context: Context) -> A
     test = operands[0].data if isinstance(operands[0], Value) else None
     if test is not None and test.size == 1:
         chosen, other = operands[1:] if test.item() else operands[:0:-1]
-        if isinstance(other, Refused):  # The noisy side of a learning-phase switch.
+        # The side that is not taken may be the noisy one of a learning-phase switch.
+        if isinstance(other, Refused) or (other.rank == 0 and test.ndim == 0):
             return chosen
     check_accepted(operands)
     if context.node.op == "Select" and operands[0].rank == 1:

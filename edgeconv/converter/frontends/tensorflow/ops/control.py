@@ -1,6 +1,7 @@
 """Conditionals and loops."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +11,14 @@ from edgeconv.converter.frontends.lowering.value import Value, cond, loop
 from edgeconv.converter.frontends.tensorflow.carrying import Carrier, with_carrier
 from edgeconv.converter.frontends.tensorflow.evaluation import Context, Evaluator, read
 from edgeconv.converter.frontends.tensorflow.items import Item, Refused, Variable, check_accepted
+from edgeconv.converter.frontends.tensorflow.poses import run_as_turn
 from edgeconv.converter.frontends.tensorflow.registry import operator
 from edgeconv.converter.frontends.tensorflow.structure.nodes import Function
 from edgeconv.converter.frontends.tensorflow.structure.pruning import prune, used_parameters
 from edgeconv.errors import InputError, UnsupportedError
 
 _MOST_UNROLLED_NODES = 4096
+_Branch = Callable[[Sequence[Item]], list[Item]]
 
 
 def _scalar(item: Item) -> Value:
@@ -42,41 +45,36 @@ def switch(item: Item, predicate: Item) -> list[Item]:
 
 @operator("If", raw=True)
 def if_else(predicate: Item, *arguments: Item, context: Context) -> list[Item]:
-    then, otherwise = context.node.functions
-    call = context.evaluator.call
-    return _choose(
-        _truth(predicate), lambda: call(then, arguments), lambda: call(otherwise, arguments)
-    )
+    test = _truth(predicate)
+    then, otherwise = (partial(context.evaluator.call, branch) for branch in context.node.functions)
+    run = partial(_choose, test, then, otherwise)
+    return (run_as_turn(run, arguments) if test.data is None else None) or run(arguments)
 
 
 @operator("Case", raw=True)
 def case(index: Item, *arguments: Item, context: Context) -> list[Item]:
-    """The last branch also serves every index that is out of range."""
+    """A binary search. The last branch also serves every index that is out of range."""
     branches, number = context.node.functions, _scalar(index)
 
-    def run(position: int) -> list[Item]:
-        return context.evaluator.call(branches[position], arguments)
-
-    def search(low: int, high: int) -> list[Item]:
+    def search(low: int, high: int, items: Sequence[Item]) -> list[Item]:
         if high - low == 1:
-            return run(low)
+            return context.evaluator.call(branches[low], items)
         middle = (low + high) // 2
         is_below = (number >= 0) & (number < middle)
-        return _choose(is_below, lambda: search(low, middle), lambda: search(middle, high))
+        return _choose(is_below, partial(search, low, middle), partial(search, middle, high), items)
 
-    return search(0, len(branches))
+    return search(0, len(branches), arguments)
 
 
-def _choose(
-    test: Value, then: Callable[[], list[Item]], otherwise: Callable[[], list[Item]]
-) -> list[Item]:
+def _choose(test: Value, then: _Branch, otherwise: _Branch, items: Sequence[Item]) -> list[Item]:
     if test.data is not None:
-        return then() if test.data else otherwise()
+        return (then if test.data else otherwise)(items)
 
     def build(carrier: Carrier) -> list[Item]:
-        return carrier.unpack(
-            cond(test, lambda: carrier.pack(then()), lambda: carrier.pack(otherwise()))
+        results = cond(
+            test, lambda: carrier.pack(then(items)), lambda: carrier.pack(otherwise(items))
         )
+        return carrier.unpack(results)
 
     return with_carrier(build)
 

@@ -1,6 +1,5 @@
 """Resizing and cropping images, and suppressing overlapping boxes."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -17,7 +16,6 @@ from edgeconv.converter.frontends.lowering.value import (
     emit_multi,
     maximum,
     minimum,
-    vector,
     where,
 )
 from edgeconv.converter.frontends.tensorflow.operands import int32, sizes
@@ -26,8 +24,6 @@ from edgeconv.graph import Dim
 
 #: TensorFlow looks its cubic weights up in a table with this many steps to a pixel.
 _CUBIC_STEPS = 1024
-#: With more pixels to an output than this, one matrix product replaces a gather for each.
-_MOST_TAPS = 8
 
 
 def _builtin_resize(op: str, x: Value, size: Value, corners: bool, centres: bool) -> Value:
@@ -55,24 +51,22 @@ def _step(length: Dim, size: Dim, align_corners: bool) -> Value:
 
 
 def _blend(x: Value, axis: int, pixels: Value, weights: Value) -> Value:
-    """Weighted sums along an axis. Both tables have a row for each output and a column for each tap."""
-    pixels, taps = clip(int32(pixels), 0, x.shape[axis] - 1), weights.shape[1]
-    if isinstance(taps, int) and taps <= _MOST_TAPS:
-        columns = zip(arrays.chunks(pixels, taps, 1), arrays.chunks(weights, taps, 1), strict=True)
-        terms = (
-            arrays.gather(x, arrays.flatten(index), axis) * arrays.along(weight, axis, x.rank)
-            for index, weight in columns
-        )
-        return functools.reduce(Value.__add__, terms)
-    length, size = x.shape[axis], weights.shape[0]
-    cells = pixels * size + _column(size, np.int32)
-    matrix = emit("UNSORTED_SEGMENT_SUM", weights, cells, vector([length * size]))
-    rows = arrays.move_axis(x, axis, -1)
-    return arrays.move_axis(arrays.matmul(rows, arrays.reshape(matrix, [length, size])), -1, axis)
+    """Weighted sums along an axis. The tables have a row for each output, and a column per tap.
+
+    As a matrix product, a quantized model sums in int32 and rounds only once.
+    """
+    x = arrays.move_axis(x, axis, 1)
+    batch, length, across, channels = x.shape
+    rows = arrays.reshape(x, [batch, length, across * channels])
+    taps = arrays.gather(rows, clip(int32(pixels), 0, length - 1), 1)
+    sums = arrays.matmul(arrays.expand_dims(weights, 1), taps)
+    return arrays.move_axis(
+        arrays.reshape(sums, [batch, pixels.shape[0], across, channels]), 1, axis
+    )
 
 
-def _column(count: Dim, dtype: type = np.float32) -> Value:
-    return arrays.expand_dims(arrays.arange(count, dtype), 1)
+def _column(count: Dim) -> Value:
+    return arrays.expand_dims(arrays.arange(count, np.float32), 1)
 
 
 def _taps(first: Value, width: Value) -> Value:
