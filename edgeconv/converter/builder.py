@@ -282,7 +282,8 @@ class Builder:
         if target.is_constant or not self.holds_sizes(target):
             return self.cast(target, np.int32)
         sizes = self._simplest_target(x, values.elements(target))
-        if all(map(self._sizes.can_compute, sizes)):
+        # In a pass, new reads of shapes would hold on to the very tensors that it is replacing.
+        if dims.is_static(sizes) or (not self._anchor and all(map(self._sizes.can_compute, sizes))):
             return self.local(self.vector(sizes))
         return self.cast(target, np.int32)
 

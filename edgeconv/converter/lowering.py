@@ -9,10 +9,12 @@ from edgeconv.graph import DType, Node, Tensor, product
 from edgeconv.graph.array_shapes import pairs
 from edgeconv.graph.inference import main_operand
 from edgeconv.graph.operators import ELEMENTWISE, KERNEL_TYPES
+from edgeconv.graph.values import integers
 
 if TYPE_CHECKING:
     from edgeconv.converter.builder import Builder
 
+_LONGEST_SUM = 1 << 14
 _MOST_AXES = 5  # for PAD and BATCH_MATMUL
 _ALL_OPERANDS_ARE_DATA = ELEMENTWISE | {
     "PACK", "RANGE", "BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D"
@@ -31,6 +33,8 @@ def lower(b: "Builder", node: Node) -> list[Tensor] | None:
         return [_pad_axis_by_axis(b, node)]
     if node.op == "BATCH_MATMUL" and node.output.rank > _MOST_AXES:
         return [_matmul_with_one_batch_axis(b, node)]
+    if node.op in ("MEAN", "SUM") and x.dtype == np.float32:
+        return _long_sum_in_stages(b, node)
     return None
 
 
@@ -58,9 +62,9 @@ def _integer_form(b: "Builder", node: Node, x: Tensor) -> list[Tensor] | None:
 
 def _stand_in(dtype: DType, accepted: tuple[str, ...]) -> DType:
     candidates = [np.dtype(name) for name in accepted]
-    integers = [c for c in candidates if c.kind == "i" and dtype.kind in "biu"]
-    exact = [c for c in (*integers, *candidates) if np.can_cast(dtype, c)]
-    return exact[0] if exact else integers[-1] if integers else np.dtype(np.float32)
+    whole = [c for c in candidates if c.kind == "i" and dtype.kind in "biu"]
+    exact = [c for c in (*whole, *candidates) if np.can_cast(dtype, c)]
+    return exact[0] if exact else whole[-1] if whole else np.dtype(np.float32)
 
 
 def _through_other_type(b: "Builder", node: Node, x: Tensor) -> list[Tensor]:
@@ -77,6 +81,18 @@ def _through_other_type(b: "Builder", node: Node, x: Tensor) -> list[Tensor]:
     inputs = [convert(*item) for item in enumerate(node.inputs)]
     results = b.op_multi(node.op, *inputs, **node.options)
     return [b.cast(got, wanted.dtype) for got, wanted in zip(results, node.outputs, strict=True)]
+
+
+def _long_sum_in_stages(b: "Builder", node: Node) -> list[Tensor] | None:
+    """One float32 running total over a large image loses three digits; a total per row does not."""
+    x = node.input(0)
+    axes = sorted({axis % x.rank for axis in integers(node.input(1)) or () if x.rank})
+    long = [axis for axis in axes if x.shape[axis] != 1]
+    count = product(x.shape[axis] for axis in long)
+    if len(long) < 2 or not isinstance(count, int) or count <= _LONGEST_SUM:
+        return None
+    rows = b.op(node.op, x, long[-1:], keep_dims=True)
+    return [b.op(node.op, rows, axes, **node.options)]
 
 
 def _pad_axis_by_axis(b: "Builder", node: Node) -> Tensor:

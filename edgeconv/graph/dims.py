@@ -8,13 +8,20 @@ import hashlib
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 _LONGEST_NAME = 80
 _MOST_TERMS = 16
 _serial = itertools.count()
+_FUNCTIONS: dict[str, Callable[..., int | None]] = {
+    "floordiv": lambda a, b: a // b if b else None,
+    "min": min,
+    "max": max,
+    "broadcast": max,
+    "same": lambda a: a,
+}
 
 
 class Factor(str):
@@ -130,6 +137,24 @@ def maximum(a: Dim, b: Dim) -> Dim:
     if nonnegative(b - a) or nonnegative(a - b):
         return b if nonnegative(b - a) else a
     return opaque("max", *sorted((a, b), key=str), is_size=nonnegative(a) or nonnegative(b))
+
+
+def evaluate(dim: Dim, sizes: Mapping[str, int]) -> int | None:
+    """Its value when the named sizes are so; None if that is not enough to tell."""
+    if isinstance(dim, int):
+        return dim
+    total = 0
+    for factors, coefficient in dim.terms:
+        for factor in factors:
+            value = sizes.get(factor)
+            if factor.function in _FUNCTIONS:
+                arguments = [evaluate(argument, sizes) for argument in factor.arguments]
+                value = None if None in arguments else _FUNCTIONS[factor.function](*arguments)
+            if value is None:
+                return None
+            coefficient *= value
+        total += coefficient
+    return total
 
 
 def roots(dims: Iterable[Dim]) -> frozenset[str]:

@@ -3,13 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime
+from onnx import numpy_helper
 
 from edgeconv.errors import RunError
 from edgeconv.graph import Array
 
 _FATAL_MESSAGES_ONLY = 4
+#: Where each operator takes its weights and their zero point. Input 2 is the data's zero point.
+_INTEGER_PRODUCTS = {
+    **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (3, 5)),
+    **dict.fromkeys(("ConvInteger", "MatMulInteger"), (1, 3)),
+}
 
 
 class Session:
@@ -34,7 +41,7 @@ class Session:
         if not optimized:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
-            content = model.SerializeToString()
+            content = _with_unsigned_weights(model).SerializeToString()
             if extra.graph.output:
                 content += extra.SerializeToString()
             self._session: Any = onnxruntime.InferenceSession(
@@ -62,6 +69,37 @@ def run(
     optimized: bool = False,
 ) -> dict[str, Array]:
     return Session(model, names, optimized).run(feeds)
+
+
+def _with_unsigned_weights(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The same model, with int8 weights that meet uint8 activations shifted to uint8.
+
+    On x86 without VNNI, onnxruntime sums those products in 16 bits, which saturate.
+    """
+    signed = {t.name for t in model.graph.initializer if t.data_type == onnx.TensorProto.INT8}
+    chosen = {
+        index: places
+        for index, node in enumerate(model.graph.node)
+        if (places := _INTEGER_PRODUCTS.get(node.op_type))
+        and node.input[places[0]] in signed
+        and signed.issuperset(filter(None, node.input[places[1] : places[1] + 1]))
+        and any(name and name not in signed for name in node.input[2:3])
+    }
+    if not chosen:
+        return model
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    stored = {t.name: t for t in model.graph.initializer}
+    for index, places in chosen.items():
+        inputs = copy.graph.node[index].input
+        inputs.extend([""] * (places[1] + 1 - len(inputs)))
+        for place in places:
+            name = inputs[place]
+            values = numpy_helper.to_array(stored[name]) if name else np.zeros((), np.int8)
+            inputs[place] = f"{name}/unsigned/{index}/{place}"
+            shifted = np.asarray(values.astype(np.int16) + 128, np.uint8)
+            copy.graph.initializer.append(numpy_helper.from_array(shifted, inputs[place]))
+    return copy
 
 
 def _first_line(error: Exception) -> str:

@@ -49,19 +49,6 @@ def test_origins_compose_like_transposes():
         np.testing.assert_array_equal(data.transpose(perm), data.transpose(a).transpose(b))
 
 
-def value_of(dim, sizes):
-    if isinstance(dim, int):
-        return dim
-    functions = {"floordiv": lambda a, b: a // b, "min": min, "max": max, "same": lambda a: a}
-
-    def factor_value(factor):
-        if not factor.function:
-            return sizes[factor]
-        return functions[factor.function](*(value_of(a, sizes) for a in factor.arguments))
-
-    return sum(c * int(np.prod([factor_value(f) for f in fs])) for fs, c in dim.terms)
-
-
 @pytest.mark.parametrize(
     "formula",
     [
@@ -77,7 +64,7 @@ def value_of(dim, sizes):
 def test_symbolic_arithmetic_agrees_with_integers(formula):
     symbolic = formula(symbol("n"), symbol("s"))
     for n, s in itertools.product(range(1, 9), repeat=2):
-        assert value_of(symbolic, {"n": n, "s": s}) == formula(n, s)
+        assert dims.evaluate(symbolic, {"n": n, "s": s}) == formula(n, s)
 
 
 def test_equal_sizes_are_equal_symbols():

@@ -5,12 +5,12 @@ from collections.abc import Hashable
 import numpy as np
 
 from edgeconv.converter.builder import Builder
-from edgeconv.converter.folding import fold
+from edgeconv.converter.folding import evaluate, fold
 from edgeconv.converter.passes import editing
 from edgeconv.converter.passes.editing import Rewrite, activation, produced_by, scalar
 from edgeconv.converter.passes.permutations import moves_nothing, permutation
 from edgeconv.graph import Graph, Node, Symbol, Tensor
-from edgeconv.graph.operators import RESHAPES
+from edgeconv.graph.operators import MOVES, RESHAPES
 from edgeconv.graph.values import integers
 
 #: Constants up to this size are compared by value when looking for repeated nodes.
@@ -21,10 +21,33 @@ _NEUTRAL = {"ADD": 0, "SUB": 0, "MUL": 1, "DIV": 1, "POW": 1}
 def simplify(graph: Graph) -> None:
     remove_unused(graph)
     for node in graph:
-        if constants := fold(node):
+        if constants := fold(node) or _fold_through_dequantize(node):
             editing.replace(graph, node, constants)
     editing.rewrite(graph, _RULES)
     remove_duplicates(graph)
+
+
+def _fold_through_dequantize(node: Node) -> list[Tensor] | None:
+    """Work on quantized weights is done once, here, rather than on every run."""
+    sources = [x.producer for x in node.operands if x.producer]
+    if not sources or not all(map(editing.is_weight, node.operands)):
+        return None
+    stored = sources[0].input(0)
+    is_per_tensor = not (stored.quantization and stored.quantization.per_axis)
+    if MOVES.get(node.op) == slice(0, 1) and node.input(0).producer and is_per_tensor:
+        outputs = [
+            Tensor(y.name, stored.dtype, y.shape, None, stored.quantization) for y in node.outputs
+        ]
+        moved = fold(Node(node.op, [stored, *node.inputs[1:]], outputs, node.options))
+        return moved and [Builder.before(node).op("DEQUANTIZE", part) for part in moved]
+    real = {
+        source.output: Tensor.constant("", values[0])
+        for source in sources
+        if (values := evaluate(source))
+    }
+    return fold(
+        Node(node.op, [x and real.get(x, x) for x in node.inputs], node.outputs, node.options)
+    )
 
 
 def remove_unused(graph: Graph) -> None:
@@ -102,6 +125,23 @@ def _square(graph: Graph, node: Node) -> Tensor | None:
     return Builder.before(node).op("MUL", x, x)
 
 
+def _reciprocal_root(graph: Graph, node: Node) -> Tensor | None:
+    root = editing.private_producer(graph, node.input(1), "SQRT")
+    if root is None or scalar(node.input(0)) != 1 or activation(node) != "NONE":
+        return None
+    is_plain = _interchangeable(root.input(0), node.output) and not node.output.quantization
+    return Builder.before(node).op("RSQRT", root.input(0)) if is_plain else None
+
+
+def _picked_from_pack(graph: Graph, node: Node) -> Tensor | None:
+    pack, picks = produced_by(node.input(0), "PACK"), integers(node.input(1))
+    if pack is None or not picks or pack.output.rank != 1 or node.output.rank != 1:
+        return None
+    if not all(0 <= index < len(pack.inputs) for index in picks):
+        return None
+    return Builder.before(node).op("PACK", *(pack.inputs[index] for index in picks), axis=0)
+
+
 def _merged_reshapes(graph: Graph, node: Node) -> Tensor | None:
     inner = produced_by(node.input(0), *RESHAPES)
     if inner is None or inner.input(0).quantization != node.output.quantization:
@@ -147,6 +187,8 @@ _RULES: dict[str, list[Rewrite]] = {
     **{op: [_empty_pad] for op in ("PAD", "PADV2", "MIRROR_PAD")},
     **{op: [_neutral_operand] for op in _NEUTRAL},
     "POW": [_neutral_operand, _square],
+    "DIV": [_neutral_operand, _reciprocal_root],
+    "GATHER": [_picked_from_pack],
     "CAST": [_unchanged, _merged_casts],
     "CONCATENATION": [_without_empty_parts],
     "SHAPE": [_known_shape],

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgeconv.graph import Array, DType, Graph, Symbol, Tensor
+from edgeconv.graph import Array, DType, Graph, Symbol, Tensor, dims
 from edgeconv.graph.operators import RESHAPES
 
 #: Nothing says which sizes a model takes, so common ones are tried until the source accepts one.
@@ -23,6 +23,8 @@ class SeededInputs:
         self._inputs = [(name, x.dtype, x.shape, _likely_integers(x)) for name, x in pairs]
         self._batches = {x.shape[0] for x in graph.inputs if x.rank > 1}
         self._batches |= {d for x in graph.inputs for d in x.shape if "batch" in str(d).lower()}
+        windows = (node for node in graph if "stride_h" in node.options)
+        self._window_counts = {dim for node in windows for dim in node.output.shape}
         self._is_static = all(x.is_static for x in graph.inputs)
 
     def __iter__(self) -> Iterator[dict[str, Array]]:
@@ -31,12 +33,23 @@ class SeededInputs:
                 [d if isinstance(d, int) else batch if d in self._batches else size for d in shape]
                 for _, _, shape, _ in self._inputs
             ]
-            if self._is_static or size == 1 or sum(map(math.prod, shapes)) <= _MOST_ELEMENTS:
+            is_small = size == 1 or sum(map(math.prod, shapes)) <= _MOST_ELEMENTS
+            if is_small and self._windows_fit(shapes):
                 random = np.random.default_rng(attempt)
                 yield {
                     name: np.asarray(_values(random, attempt, dtype, shape, integers)).astype(dtype)
                     for (name, dtype, _, integers), shape in zip(self._inputs, shapes, strict=True)
                 }
+
+    def _windows_fit(self, shapes: list[list[int]]) -> bool:
+        """A window larger than its input means nothing, though some runtimes give a result."""
+        sizes = {
+            str(dim): size
+            for (_, _, symbolic, _), shape in zip(self._inputs, shapes, strict=True)
+            for dim, size in zip(symbolic, shape, strict=True)
+        }
+        counts = (dims.evaluate(d, sizes) for d in self._window_counts if isinstance(d, Symbol))
+        return all(count is None or count > 0 for count in counts)
 
     def _sizes(self) -> list[tuple[int, int]]:
         if self._is_static:
@@ -60,7 +73,7 @@ def _values(
 
 
 def _likely_integers(x: Tensor) -> range:
-    """Pixels, a table's rows, the number that a setting is compared with, or else 0 and 1."""
+    """Pixels, a table's rows, the numbers that it is compared with, or else 0 and 1."""
     if x.dtype in (np.uint8, np.int8):
         return range(np.iinfo(x.dtype).min, np.iinfo(x.dtype).max + 1)
     pending = [x] if x.dtype.kind == "i" else []
@@ -69,11 +82,10 @@ def _likely_integers(x: Tensor) -> range:
             if node.op == "GATHER" and tensor is node.input(1):
                 rows = node.input(0).shape[node.options.get("axis", 0)]
                 return range(rows if isinstance(rows, int) and rows else 1)
-            if node.op == "EQUAL" and x.rank == 0:
-                for data in (
-                    t.data for t in node.operands if t.data is not None and t.data.size == 1
-                ):
-                    return range(int(data.item()), int(data.item()) + 1)
+            compared = (t.data for t in node.operands if t.data is not None and node.op == "EQUAL")
+            for data in compared:
+                if data.size > 1 or (data.size and x.rank == 0):
+                    return range(int(data.min()), int(data.max()) + 1)
             if node.op in RESHAPES or node.op in ("CAST", "ADD", "SELECT_V2", "FLOOR_MOD"):
                 pending.append(node.output)
     return range(2)
