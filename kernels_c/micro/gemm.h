@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "micro/epilogue.h"
+#include "micro/winograd.h"
 
 typedef enum {
   EC_OPERAND_F32, /* float by float */
@@ -42,4 +42,6 @@ struct ec_gemm_kernel {
   void (*stage)(const uint8_t *in, void *out, size_t count, uint8_t flip);
   /* If set, the better kernel for a layer with so few pixels that reading weights is the cost. */
   const ec_gemm_kernel *for_few_pixels;
+  /* If set, 3x3 layers use it. int16 operands then reach 512, and weights 2295. */
+  const ec_winograd_kernel *winograd;
 };

@@ -67,6 +67,6 @@ static void stage(const uint8_t *restrict in, void *restrict out, size_t count, 
 }
 
 const ec_gemm_kernel ec_gemm_f32_scalar = {
-    "gemm_f32_1x8_scalar", EC_OPERAND_F32, CHANNELS, CHANNELS, 1, run_f32, NULL, NULL};
+    "gemm_f32_1x8_scalar", EC_OPERAND_F32, CHANNELS, CHANNELS, 1, run_f32, NULL, NULL, NULL};
 const ec_gemm_kernel ec_gemm_i8_scalar = {
-    "gemm_i8_1x8_scalar", EC_OPERAND_I16, CHANNELS, CHANNELS, 1, run_i8, stage, NULL};
+    "gemm_i8_1x8_scalar", EC_OPERAND_I16, CHANNELS, CHANNELS, 1, run_i8, stage, NULL, NULL};

@@ -39,7 +39,7 @@ EC_INLINE void multiply_step(ec_operand operand, int rows, int vectors, const ui
   UNROLL for (int r = 0; r < rows; r++) {
     ints a = load_splat(in + pixels[r]);
     if (operand == EC_OPERAND_I16 && vectors == 2) {
-      dot_words_twice(sums[r], a, w);
+      dot_words_twice(sums[r], in + pixels[r], w);
       continue;
     }
     UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = multiply_add(operand, sums[r][v], a, w[v]);
@@ -251,7 +251,6 @@ static inline void stage_bytes(const uint8_t *in, void *out, size_t count, uint8
   }
 }
 
-#define DEFINE_GEMM(name, operand, vectors, depth_step, stage, for_few_pixels)      \
-  static void run_##name(const ec_gemm_args *g) { run_gemm(operand, vectors, g); }  \
-  const ec_gemm_kernel ec_##name = {#name,      operand,    vectors * LANES, LANES, \
-                                    depth_step, run_##name, stage,           for_few_pixels}
+#define DEFINE_GEMM(id, type, vectors, ...) \
+  static void run_##id(const ec_gemm_args *g) { run_gemm(type, vectors, g); } \
+  const ec_gemm_kernel ec_##id = {.name = #id, .operand = type, .channels = vectors * LANES, .channel_step = LANES, .run = run_##id, __VA_ARGS__}

@@ -115,15 +115,17 @@ EC_INLINE ints dot_byte_pairs(ints sum, ints a, ints b) {
 }
 #endif
 
-/* Both products before both sums, which AMD's schedulers spread over their pipes better. */
-EC_INLINE void dot_words_twice(ints *sums, ints a, const ints *b) {
+/* dot_words() of the dword at `from` by two vectors. Both products come before both sums, which
+ * AMD's schedulers spread over their pipes better. */
+EC_INLINE void dot_words_twice(ints *sums, const void *from, const ints *b) {
 #ifdef EC_EMULATED
-  for (int i = 0; i < 2; i++) sums[i] = dot_words(sums[i], a, b[i]);
+  for (int i = 0; i < 2; i++) sums[i] = dot_words(sums[i], load_splat(from), b[i]);
 #else
-  ints product;
-  __asm__ volatile("vpmaddwd %4, %3, %2\n vpmaddwd %5, %3, %3\n vpaddd %2, %0, %0\n vpaddd %3, %1, %1"
-                   : "+v"(sums[0]), "+v"(sums[1]), "=&v"(product), "+&v"(a)
-                   : "v"(b[0]), "v"(b[1]));
+  ints first, second = load_splat(from);
+  __asm__ volatile("vpmaddwd %2, %1, %0" : "=v"(first) : "v"(second), "v"(b[0]));
+  __asm__ volatile("vpmaddwd %1, %0, %0" : "+v"(second) : "v"(b[1]));
+  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sums[0]) : "v"(first));
+  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sums[1]) : "v"(second));
 #endif
 }
 

@@ -2,12 +2,16 @@
  * its state, scratch and kernel. */
 #pragma once
 
+#include "ops/common/band.h"
 #include "ops/common/layer.h"
 
 /* On the GEMM kernel. Weight k of output channel n lies at n * channel_stride + k * depth_stride,
  * where k counts [y][x][input channel of the group]. A dense layer is the case of a 1x1 window. */
 ec_status ec_plan_gemm_convolution(ec_node *node, const ec_epilogue *epilogue, int32_t groups,
                                    size_t channel_stride, size_t depth_stride);
+/* For the above, with one group and weights in CONV_2D's order. */
+bool ec_suits_winograd(const ec_node *node);
+ec_status ec_plan_winograd(ec_node *node, const ec_epilogue *epilogue);
 /* With one output for each input channel. */
 ec_status ec_plan_depthwise(ec_node *node, const ec_epilogue *epilogue);
 
