@@ -34,15 +34,18 @@ EC_INLINE ints multiply_add(ec_operand operand, ints sum, ints a, ints w) {
 
 EC_INLINE void multiply_step(ec_operand operand, int rows, int vectors, const uint8_t *in,
                              const ptrdiff_t *pixels, const uint8_t *weights, tile sums) {
+  /* AMD's schedulers spread a row's products over their pipes better if the sums come after. */
+  bool adds_late = operand == EC_OPERAND_I16 && vectors == 2;
   ints w[MAX_VECTORS];
   UNROLL for (int v = 0; v < vectors; v++) w[v] = load(weights + v * VECTOR_BYTES);
   UNROLL for (int r = 0; r < rows; r++) {
     ints a = load_splat(in + pixels[r]);
-    if (operand == EC_OPERAND_I16 && vectors == 2) {
-      dot_words_twice(sums[r], in + pixels[r], w);
-      continue;
+    ints products[MAX_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) products[v] = adds_late ? multiply_words(a, w[v]) : a;
+    UNROLL for (int v = 0; v < vectors; v++) {
+      sums[r][v] = adds_late ? accumulate(sums[r][v], products[v])
+                             : multiply_add(operand, sums[r][v], a, w[v]);
     }
-    UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = multiply_add(operand, sums[r][v], a, w[v]);
   }
 }
 
@@ -251,6 +254,11 @@ static inline void stage_bytes(const uint8_t *in, void *out, size_t count, uint8
   }
 }
 
-#define DEFINE_GEMM(id, type, vectors, ...) \
+#define DEFINE_GEMM(id, type, vectors, ...)                                   \
   static void run_##id(const ec_gemm_args *g) { run_gemm(type, vectors, g); } \
-  const ec_gemm_kernel ec_##id = {.name = #id, .operand = type, .channels = vectors * LANES, .channel_step = LANES, .run = run_##id, __VA_ARGS__}
+  const ec_gemm_kernel ec_##id = {.name = #id,                                \
+                                  .operand = type,                            \
+                                  .channels = vectors * LANES,                \
+                                  .channel_step = LANES,                      \
+                                  .run = run_##id,                            \
+                                  __VA_ARGS__}

@@ -70,6 +70,8 @@ EC_INLINE half_ints load_half(const void *from) {
  * two int16, or those of a's four uint8 by b's int8. They are assembly because GCC otherwise starts
  * all of a tile's products first, and then spills and copies the sums. */
 #ifdef EC_EMULATED
+EC_INLINE ints multiply_words(ints a, ints b) { return MM(madd_epi16)(a, b); }
+EC_INLINE ints accumulate(ints sum, ints products) { return MM(add_epi32)(sum, products); }
 EC_INLINE ints dot_floats(ints sum, ints a, ints b) {
   return (ints)MM(fmadd_ps)((floats)a, (floats)b, (floats)sum);
 }
@@ -87,6 +89,18 @@ EC_INLINE ints dot_byte_pairs(ints sum, ints a, ints b) {
 #define VNNI(name) name
 #endif
 
+/* The two halves of dot_words(). */
+EC_INLINE ints multiply_words(ints a, ints b) {
+  ints products = MM(madd_epi16)(a, b);
+  __asm__ volatile("" : "+v"(products));
+  return products;
+}
+
+EC_INLINE ints accumulate(ints sum, ints products) {
+  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
+  return sum;
+}
+
 EC_INLINE ints dot_floats(ints sum, ints a, ints b) {
   __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
@@ -96,8 +110,7 @@ EC_INLINE ints dot_words(ints sum, ints a, ints b) {
 #if EC_VNNI
   __asm__ volatile(VNNI("vpdpwssd") " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 #else
-  ints products = MM(madd_epi16)(a, b);
-  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
+  sum = accumulate(sum, MM(madd_epi16)(a, b));
 #endif
   return sum;
 }
@@ -114,20 +127,6 @@ EC_INLINE ints dot_byte_pairs(ints sum, ints a, ints b) {
   return sum;
 }
 #endif
-
-/* dot_words() of the dword at `from` by two vectors. Both products come before both sums, which
- * AMD's schedulers spread over their pipes better. */
-EC_INLINE void dot_words_twice(ints *sums, const void *from, const ints *b) {
-#ifdef EC_EMULATED
-  for (int i = 0; i < 2; i++) sums[i] = dot_words(sums[i], load_splat(from), b[i]);
-#else
-  ints first, second = load_splat(from);
-  __asm__ volatile("vpmaddwd %2, %1, %0" : "=v"(first) : "v"(second), "v"(b[0]));
-  __asm__ volatile("vpmaddwd %1, %0, %0" : "+v"(second) : "v"(b[1]));
-  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sums[0]) : "v"(first));
-  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sums[1]) : "v"(second));
-#endif
-}
 
 /* Packs and unpacks work within 128 bits. After packing four vectors into one, gather_quarters()
  * brings each one's bytes together; spread_quarters() is its inverse, for before unpacking. */

@@ -44,7 +44,8 @@ EC_INLINE void spread(element type, const uint8_t *const *corners, size_t row_by
   for (size_t tile = 0; tile < t.count; tile++) {
     for (size_t next = 0; next < pixel_bytes; next += VECTOR_BYTES) {
       size_t at = EC_MIN(next, pixel_bytes - VECTOR_BYTES); /* the last vector overlaps */
-      spread_vector(type, corners[tile] + at, row_bytes, pixel_bytes, t.values + tile * t.tile_bytes + at);
+      spread_vector(type, corners[tile] + at, row_bytes, pixel_bytes,
+                    t.values + tile * t.tile_bytes + at);
     }
   }
 }
@@ -78,7 +79,8 @@ static void gather_floats(const ec_tiles *tiles, uint8_t *const *outs, const ec_
   }
 }
 
-EC_INLINE void gather_bytes_as(ec_requant_mode mode, ec_tiles t, uint8_t *const *outs, const ec_epilogue *e) {
+EC_INLINE void gather_bytes_as(ec_requant_mode mode, ec_tiles t, uint8_t *const *outs,
+                               const ec_epilogue *e) {
   byte_range range = load_range(e);
   for (size_t c = 0; c < t.channels; c += LANES) {
     size_t channel = EC_MIN(c, t.channels - LANES);
@@ -99,9 +101,12 @@ EC_INLINE void gather_bytes_as(ec_requant_mode mode, ec_tiles t, uint8_t *const 
 }
 
 static void gather_bytes(const ec_tiles *tiles, uint8_t *const *outs, const ec_epilogue *e) {
-  if (e->mode == EC_REQUANT_RELU) gather_bytes_as(EC_REQUANT_RELU, *tiles, outs, e);
-  else if (e->mode == EC_REQUANT_SIGNED) gather_bytes_as(EC_REQUANT_SIGNED, *tiles, outs, e);
-  else gather_bytes_as(EC_REQUANT_ANY, *tiles, outs, e);
+  if (e->mode == EC_REQUANT_RELU)
+    gather_bytes_as(EC_REQUANT_RELU, *tiles, outs, e);
+  else if (e->mode == EC_REQUANT_SIGNED)
+    gather_bytes_as(EC_REQUANT_SIGNED, *tiles, outs, e);
+  else
+    gather_bytes_as(EC_REQUANT_ANY, *tiles, outs, e);
 }
 
 static void spread_floats(const uint8_t *const *corners, size_t row_bytes, const ec_tiles *tiles) {

@@ -8,7 +8,8 @@ static int64_t span(const ec_window *w, int32_t outputs) {
   return (int64_t)(outputs - 1) * w->stride + ec_window_reach(w);
 }
 
-ec_status ec_plan_band(ec_node *node, const ec_product *p, int32_t rows, int32_t columns, ec_band *band) {
+ec_status ec_plan_band(ec_node *node, const ec_product *p, int32_t rows, int32_t columns,
+                       ec_band *band) {
   band->channels = ec_in_channels(node);
   band->width = (size_t)span(&node->rows.x, columns);
   band->row_bytes = ec_size_mul(band->width, ec_size_mul(band->channels, p->operand_size));

@@ -92,7 +92,8 @@ static bool is_pointwise(const ec_window *w) { return w->size == 1 && w->stride 
 
 ec_status ec_plan_gemm_convolution(ec_node *node, const ec_epilogue *epilogue, int32_t groups,
                                    size_t channel_stride, size_t depth_stride) {
-  if (groups == 1 && depth_stride == 1 && ec_suits_winograd(node)) return ec_plan_winograd(node, epilogue);
+  if (groups == 1 && depth_stride == 1 && ec_suits_winograd(node))
+    return ec_plan_winograd(node, epilogue);
   ec_rows *r = &node->rows;
   convolution *c = node->state = ec_node_alloc(node, 1, sizeof *c);
   EC_ALLOCATED(c);

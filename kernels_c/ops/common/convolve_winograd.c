@@ -3,7 +3,8 @@
 
 enum {
   POINTS = 16,
-  /* Tiles go through the GEMM kernel this many at a time, or the rest of a band if it is little more. */
+  /* Tiles go through the GEMM kernel this many at a time, or the rest of a band if it is little
+     more. */
   USUAL_TILES = 24,
   MOST_TILES = 36,
   BAND_TILES = 96,
@@ -38,7 +39,8 @@ bool ec_suits_winograd(const ec_node *node) {
   size_t tiles = (size_t)tile_count(r->y.out) * tile_count(r->x.out);
   const ec_window *axes[] = {&r->y, &r->x};
   for (int i = 0; i < 2; i++) {
-    if (axes[i]->size != 3 || axes[i]->stride != 1 || axes[i]->dilation != 1 || axes[i]->out < 4) return false;
+    if (axes[i]->size != 3 || axes[i]->stride != 1 || axes[i]->dilation != 1 || axes[i]->out < 4)
+      return false;
   }
   return gemm_kernel(node)->winograd && ec_is_constant(node->inputs[1]) &&
          EC_MIN(in, out) >= EC_WINOGRAD_CHANNELS && in <= MOST_CHANNELS &&
@@ -47,7 +49,8 @@ bool ec_suits_winograd(const ec_node *node) {
 
 static float read_weight(const ec_tensor *t, size_t i) {
   if (t->type == EC_FLOAT32) return ((const float *)t->data)[i];
-  int32_t stored = t->type == EC_INT8 ? ((const int8_t *)t->data)[i] : ((const uint8_t *)t->data)[i];
+  int32_t stored =
+      t->type == EC_INT8 ? ((const int8_t *)t->data)[i] : ((const uint8_t *)t->data)[i];
   return (float)(stored - t->quant.zero_point);
 }
 
@@ -59,8 +62,8 @@ static void spread_weights(const float *g, size_t in_step, float *u, size_t out_
   u[3 * out_step] = g[2 * in_step];
 }
 
-/* Packs the 3x3 weights from input channel k to output channel n, and returns their sum. Floats hold
- * all of the 8-bit case's values exactly. */
+/* Packs the 3x3 weights from input channel k to output channel n, and returns their sum. Floats
+ * hold all of the 8-bit case's values exactly. */
 static float pack_filter(const ec_tensor *weights, const ec_product *p, size_t n, size_t k) {
   float g[9], rows[12], u[POINTS], sum = 0;
   for (size_t i = 0; i < 9; i++) sum += g[i] = read_weight(weights, (n * 9 + i) * p->depth + k);
@@ -94,7 +97,8 @@ static void pack(ec_node *node) {
 }
 
 /* Tiles [first, first + count) of the band whose first output row is `row`. */
-static void run_tiles(const ec_node *node, const ec_slice *s, int32_t row, size_t first, size_t count) {
+static void run_tiles(const ec_node *node, const ec_slice *s, int32_t row, size_t first,
+                      size_t count) {
   const winograd *w = node->state;
   const ec_product *p = &w->product;
   const ec_rows *r = &node->rows;
@@ -107,21 +111,27 @@ static void run_tiles(const ec_node *node, const ec_slice *s, int32_t row, size_
     for (int i = 0; i < 4; i++) {
       int32_t out_y = row + y + i / 2, out_x = x + i % 2;
       bool is_wanted = out_y >= s->row && out_y < s->row_end && out_x < r->x.out;
-      outs[4 * t + i] = is_wanted ? (uint8_t *)s->out + (out_y - s->row) * r->out_row_bytes + out_x * pixel_bytes
-                                  : scratch + w->spare_offset;
+      outs[4 * t + i] =
+          is_wanted ? (uint8_t *)s->out + (out_y - s->row) * r->out_row_bytes + out_x * pixel_bytes
+                    : scratch + w->spare_offset;
     }
     if ((x += 2) >= r->x.out) x = 0, y += 2;
   }
   ec_tiles in = {count, p->depth, scratch + w->spread_offset, w->in_tile_bytes};
   ec_tiles sums = {count, p->channels, scratch + w->sums_offset, w->out_tile_bytes};
   p->kernel->winograd->spread(corners, w->band.row_bytes, &in);
-  ec_product_run(p, (ec_gemm_args){.in = in.values, .pixels = w->pixels, .taps = w->pixels, .pixel_count = count,
-                                   .channel_end = POINTS * p->channels, .out = sums.values,
+  ec_product_run(p, (ec_gemm_args){.in = in.values,
+                                   .pixels = w->pixels,
+                                   .taps = w->pixels,
+                                   .pixel_count = count,
+                                   .channel_end = POINTS * p->channels,
+                                   .out = sums.values,
                                    .out_stride = sums.tile_bytes});
   p->kernel->winograd->gather(&sums, outs, &w->epilogue);
 }
 
-/* Tiles start on even rows whatever the slice, so that threads and strips leave float results alone. */
+/* Tiles start on even rows whatever the slice, so that threads and strips leave float results
+ * alone. */
 static void run(const ec_node *node, const ec_slice *s) {
   const winograd *w = node->state;
   for (int32_t row = s->row & ~1, rows; row < s->row_end; row += 2 * rows) {
@@ -156,10 +166,15 @@ ec_status ec_plan_winograd(ec_node *node, const ec_epilogue *epilogue) {
   EC_ALLOCATED(w);
   ec_rows *r = &node->rows;
   w->layer = (ec_layer){pack, run};
-  w->product = (ec_product){.type = node->inputs[0]->type, .groups = POINTS, .channels = r->channels, .taps = 1,
-                            .depth = ec_in_channels(node), .in_zero = node->inputs[0]->quant.zero_point,
-                            .pixels = SIZE_MAX,
-                            .epilogue = {.min_f32 = -INFINITY, .max_f32 = INFINITY, .mode = EC_STORE_SUMS}};
+  w->product =
+      (ec_product){.type = node->inputs[0]->type,
+                   .groups = POINTS,
+                   .channels = r->channels,
+                   .taps = 1,
+                   .depth = ec_in_channels(node),
+                   .in_zero = node->inputs[0]->quant.zero_point,
+                   .pixels = SIZE_MAX,
+                   .epilogue = {.min_f32 = -INFINITY, .max_f32 = INFINITY, .mode = EC_STORE_SUMS}};
   EC_TRY(ec_product_create(node, &w->product));
   w->epilogue = *epilogue;
   EC_ALLOCATED(w->epilogue.bias = ec_node_alloc(node, (size_t)r->channels + EC_CHANNEL_PAD, 4));

@@ -38,8 +38,10 @@ void ec_product_pack(ec_product *p, const void *weights, size_t channel_stride, 
 /* Where weight k of a one-tap product's channel lies in its group, for packing by hand. */
 static inline size_t ec_product_place(const ec_product *p, size_t channel, size_t k) {
   size_t step = p->kernel->depth_step, block = channel - channel % p->kernel->channels;
-  size_t width = EC_MIN(p->kernel->channels, EC_ROUND_UP(p->channels - block, p->kernel->channel_step));
-  return (block * p->padded_depth + (k - k % step) * width + (channel - block) * step + k % step) * p->operand_size;
+  size_t width =
+      EC_MIN(p->kernel->channels, EC_ROUND_UP(p->channels - block, p->kernel->channel_step));
+  return (block * p->padded_depth + (k - k % step) * width + (channel - block) * step + k % step) *
+         p->operand_size;
 }
 
 /* Turns stored elements into the kernel's operands; and writes operands that stand for zero. */
