@@ -5,7 +5,7 @@
 
 extern const ec_gemm_kernel ec_gemm_f32_scalar, ec_gemm_i8_scalar;
 extern const ec_depthwise_kernel ec_depthwise_f32_scalar, ec_depthwise_i8_scalar;
-extern const ec_vector_kernels ec_vector_scalar;
+extern const ec_vector_kernels ec_vector_scalar, ec_vector_avx2, ec_vector_avx512, ec_vector_neon;
 
 typedef struct {
   bool (*is_available)(void);
@@ -46,16 +46,16 @@ static const kernel_set sets[] = {
 #if defined(__x86_64__)
     {has_avx2,
      {"avx2", &ec_gemm_f32_6x16_avx2, &ec_gemm_i16_6x16_avx2, &ec_depthwise_f32_avx2,
-      &ec_depthwise_i16_avx2, &ec_vector_scalar}},
+      &ec_depthwise_i16_avx2, &ec_vector_avx2}},
     {has_avxvnni,
      {"avxvnni", &ec_gemm_f32_6x16_avx2, &ec_gemm_u8_6x16_avxvnni, &ec_depthwise_f32_avx2,
-      &ec_depthwise_u8_avxvnni, &ec_vector_scalar}},
+      &ec_depthwise_u8_avxvnni, &ec_vector_avx2}},
     {has_avx512,
      {"avx512", &ec_gemm_f32_6x64_avx512, &ec_gemm_i16_6x64_avx512, &ec_depthwise_f32_avx512,
-      &ec_depthwise_i16_avx512, &ec_vector_scalar}},
+      &ec_depthwise_i16_avx512, &ec_vector_avx512}},
     {has_avx512vnni,
      {"avx512vnni", &ec_gemm_f32_6x64_avx512, &ec_gemm_u8_6x64_avx512vnni, &ec_depthwise_f32_avx512,
-      &ec_depthwise_u8_avx512vnni, &ec_vector_scalar}},
+      &ec_depthwise_u8_avx512vnni, &ec_vector_avx512}},
 #endif
 };
 

@@ -93,10 +93,10 @@ static void compute_integers(const ec_node *node, int64_t *x, const int64_t *y, 
   /* An activation sees the result after it has wrapped. */
   int64_t min = (int64_t)f.min, max = isinf(f.max) ? INT64_MAX : (int64_t)f.max;
   int spare = 64 - bits;
-  bool is_signed = type != EC_UINT8 && type != EC_UINT16 && type != EC_UINT32;
+
   for (size_t i = 0; i < count; i++) {
     uint64_t top = (uint64_t)x[i] << spare;
-    int64_t wrapped = is_signed ? (int64_t)top >> spare : (int64_t)(top >> spare);
+    int64_t wrapped = ec_is_signed(type) ? (int64_t)top >> spare : (int64_t)(top >> spare);
     x[i] = EC_CLAMP(wrapped, min, max);
   }
 }
@@ -218,7 +218,8 @@ static ec_status prepare_binary(ec_node *node) {
   const ec_tensor *a = node->inputs[0], *b = node->inputs[1], *out = node->outputs[0];
   ec_binary *s = node->state;
   EC_TRY(ec_check_type(a, types_of(node->op->code)));
-  EC_TRY(ec_check_same_type(a, b));
+  bool has_byte_slopes = node->op->code == EC_OP_PRELU && a->type == EC_INT16 && b->type == EC_INT8;
+  if (!has_byte_slopes) EC_TRY(ec_check_same_type(a, b));
   EC_TRY(ec_check_same_type(a, out));
   EC_TRY(ec_plan_elementwise(node, 2, NULL));
   if (restricts_second_input(node)) {
@@ -292,13 +293,13 @@ static ec_status eval_add_n(ec_node *node) {
 
 const ec_op ec_binary_ops[] = {
     BINARY(ADD, 6, AddOptions),
-    BINARY(SUB, 6, SubOptions),
+    BINARY(SUB, 5, SubOptions),
     BINARY(MUL, 8, MulOptions),
-    BINARY(DIV, 3, DivOptions),
+    BINARY(DIV, 2, DivOptions),
     BINARY(MAXIMUM, 4, NONE),
     BINARY(MINIMUM, 4, NONE),
     BINARY(SQUARED_DIFFERENCE, 2, NONE),
-    BINARY(PRELU, 2, NONE),
+    BINARY(PRELU, 1, NONE),
     BINARY(POW, 1, NONE),
     BINARY(FLOOR_DIV, 3, NONE),
     BINARY(FLOOR_MOD, 2, NONE),

@@ -53,7 +53,11 @@ static ec_status prepare_comparison(ec_node *node) {
   EC_TRY(ec_check_type(node->outputs[0], EC_TYPE(EC_BOOL)));
   EC_TRY(ec_plan_elementwise(node, 2, NULL));
   if (ec_has_type(a, EC_REAL_TYPES)) return ec_use_loop(node, real_loop);
-  if (!ec_is_quantized(a) || !ec_is_quantized(b)) return ec_use_table(node, integer_loop);
+  /* LiteRT orders int16 by its stored values, whatever their scales. */
+  bool orders = node->op->code != EC_OP_EQUAL && node->op->code != EC_OP_NOT_EQUAL;
+  if (!ec_is_quantized(a) || !ec_is_quantized(b) || (orders && a->type == EC_INT16)) {
+    return ec_use_table(node, integer_loop);
+  }
   EC_TRY(ec_plan_rescale(a->quant.scale, &c->a));
   EC_TRY(ec_plan_rescale(b->quant.scale, &c->b));
   return ec_use_table(node, quantized_loop);
@@ -101,8 +105,8 @@ static ec_status prepare_select(ec_node *node) {
 const ec_op ec_compare_ops[] = {
     EC_ELEMENTWISE_OP(EQUAL, 5, 2, NONE, comparison, prepare_comparison),
     EC_ELEMENTWISE_OP(NOT_EQUAL, 4, 2, NONE, comparison, prepare_comparison),
-    EC_ELEMENTWISE_OP(LESS, 4, 2, NONE, comparison, prepare_comparison),
-    EC_ELEMENTWISE_OP(LESS_EQUAL, 3, 2, NONE, comparison, prepare_comparison),
+    EC_ELEMENTWISE_OP(LESS, 3, 2, NONE, comparison, prepare_comparison),
+    EC_ELEMENTWISE_OP(LESS_EQUAL, 2, 2, NONE, comparison, prepare_comparison),
     EC_ELEMENTWISE_OP(GREATER, 3, 2, NONE, comparison, prepare_comparison),
     EC_ELEMENTWISE_OP(GREATER_EQUAL, 3, 2, NONE, comparison, prepare_comparison),
     EC_ELEMENTWISE_OP(SELECT, 4, 3, NONE, ec_elementwise, prepare_select),

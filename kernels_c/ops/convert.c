@@ -167,9 +167,9 @@ static ec_status prepare_fake_quant(ec_node *node) {
    .eval = eval_per_channel}
 
 const ec_op ec_convert_ops[] = {
-    EC_ELEMENTWISE_OP(CAST, 8, 1, NONE, ec_unary, prepare_cast),
-    CONVERSION(QUANTIZE, 4, prepare_quantize),
-    CONVERSION(DEQUANTIZE, 7, prepare_dequantize),
+    EC_ELEMENTWISE_OP(CAST, 10, 1, NONE, ec_unary, prepare_cast),
+    CONVERSION(QUANTIZE, 6, prepare_quantize),
+    CONVERSION(DEQUANTIZE, 10, prepare_dequantize),
     EC_ELEMENTWISE_OP(FAKE_QUANT, 2, 1, FakeQuantOptions, fake_quant, prepare_fake_quant),
     {0},
 };

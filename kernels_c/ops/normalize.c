@@ -255,6 +255,8 @@ static ec_status prepare_l2_normalization(ec_node *node) {
                             : check_output_scale(node, 1.0 / 128, type == EC_UINT8 ? 128 : 0);
 }
 
+/* The window is symmetric, as in TensorFlow and LiteRT's default kernel. LiteRT's reference kernel
+ * leaves its last element out. */
 static void local_response(const ec_node *node, const void *in, void *out, size_t rows,
                            void *scratch) {
   (void)scratch;

@@ -17,7 +17,7 @@ static void compute_reals(const ec_node *node, double *x, const double *y, size_
     case EC_OP_NEG:
       EC_EACH(-x[i]);
     case EC_OP_SIGN:
-      EC_EACH((x[i] > 0) - (x[i] < 0));
+      EC_EACH(isnan(x[i]) ? x[i] : (x[i] > 0) - (x[i] < 0));
     case EC_OP_SQUARE:
       EC_EACH(x[i] * x[i]);
     case EC_OP_SQRT:
@@ -138,7 +138,9 @@ static ec_status prepare_unary(ec_node *node) {
   uint32_t integers = takes_plain_integers(node->op->code) ? EC_INTEGER_TYPES : 0;
   EC_TRY(ec_plan_unary(node, EC_REAL_TYPES | EC_QUANTIZED_TYPES | integers));
   s->floats = float_params(node);
-  if (ec_has_type(in, integers) && !ec_is_quantized(in)) return ec_use_table(node, integer_loop);
+  /* LiteRT negates stored values, whatever their scale. */
+  bool uses_scale = ec_is_quantized(in) && node->op->code != EC_OP_NEG;
+  if (ec_has_type(in, integers) && !uses_scale) return ec_use_table(node, integer_loop);
   if (ec_has_type(in, EC_QUANTIZED_TYPES)) return ec_prepare_quantized_unary(node);
   int kernel = in->type == EC_FLOAT32 ? float_kernel(node, &s->floats) : -1;
   if (kernel < 0) return ec_use_loop(node, real_loop);
@@ -155,7 +157,7 @@ static ec_status prepare_logical_not(ec_node *node) {
 
 const ec_op ec_unary_ops[] = {
     UNARY(ABS, 5, NONE),
-    UNARY(NEG, 2, NONE),
+    UNARY(NEG, 1, NONE),
     UNARY(SIGN, 2, NONE),
     UNARY(SQUARE, 1, NONE),
     UNARY(SQRT, 2, NONE),
@@ -172,8 +174,8 @@ const ec_op ec_unary_ops[] = {
     UNARY(RELU_N1_TO_1, 1, NONE),
     UNARY(RELU_0_TO_1, 1, NONE),
     UNARY(LEAKY_RELU, 2, LeakyReluOptions),
-    UNARY(LOGISTIC, 4, NONE),
-    UNARY(TANH, 4, NONE),
+    UNARY(LOGISTIC, 3, NONE),
+    UNARY(TANH, 3, NONE),
     UNARY(ELU, 1, NONE),
     UNARY(GELU, 3, GeluOptions),
     UNARY(HARD_SWISH, 1, NONE),

@@ -1,5 +1,5 @@
 /* Float kernels. Polynomials are minimax fits; results are within a few units in the last place,
- * except that GELU's error is absolute, at most 3e-7 per unit of its input. */
+ * except that GELU's error is at most 3e-7 of its input. */
 #pragma once
 
 EC_INLINE f32v load_floats(const void *from) { return (f32v)load(from); }
@@ -29,11 +29,15 @@ typedef struct {
   f32v rest;
 } exp_parts;
 
-EC_INLINE exp_parts split_exp(f32v x) {
+/* With needs_rest, the rest is accurate in itself and not only beside the 1. */
+EC_INLINE exp_parts split_exp(f32v x, bool needs_rest) {
   const f32v rounder = splat(0x1.8p23f + 127); /* a sum with this has no fraction */
   f32v shifted = multiply_add(x, splat((float)M_LOG2E), rounder), n = subtract(shifted, rounder);
   f32v r = multiply_add(n, splat(-LOG_2_LOW), multiply_add(n, splat(-LOG_2_HIGH), x));
-  f32v tail = POLYNOMIAL(r, 0.0083125215f, 0.0418902971f, 0.166671157f, 0.499992311f, 1);
+  f32v tail =
+      needs_rest
+          ? POLYNOMIAL(r, 0.00139464834f, 0.00836660527f, 0.0416662805f, 0.166665435f, 0.5f, 1)
+          : POLYNOMIAL(r, 0.0083125215f, 0.0418902971f, 0.166671157f, 0.499992311f, 1);
   return (exp_parts){(i32v)shifted, multiply(tail, r)};
 }
 
@@ -41,19 +45,19 @@ EC_INLINE f32v power_of_two(i32v exponent) { return (f32v)((u32v)exponent << 23)
 
 /* For x <= 0. From -87.7 down the exponent's field is 0, and so is the result. */
 EC_INLINE f32v exp_of_negative(f32v x) {
-  exp_parts e = split_exp(maximum(splat(-88), x));
+  exp_parts e = split_exp(maximum(splat(-88), x), false);
   return multiply_add(e.rest, power_of_two(e.exponent), power_of_two(e.exponent));
 }
 
 EC_INLINE f32v expm1_of_negative(f32v x) {
-  exp_parts e = split_exp(maximum(splat(-88), x));
+  exp_parts e = split_exp(maximum(splat(-88), x), true);
   f32v power = power_of_two(e.exponent);
   return multiply_add(e.rest, power, subtract(power, splat(1)));
 }
 
 /* Scaling in two steps reaches both subnormals and infinity. */
 EC_INLINE f32v exponential(f32v x) {
-  exp_parts e = split_exp(clamp(x, -105, 89));
+  exp_parts e = split_exp(clamp(x, -105, 89), false);
   i32v sum = (e.exponent + 127) & 0x3ff, half = sum >> 1;
   f32v first = power_of_two(half);
   return multiply(multiply_add(e.rest, first, first), power_of_two(sum - half));
@@ -86,7 +90,8 @@ EC_INLINE f32v hyperbolic_tangent(f32v x) {
 EC_INLINE f32v gelu(f32v x) {
   f32v t = minimum(splat(6), magnitude(x));
   exp_parts e = split_exp(POLYNOMIAL(t, 1.73938752e-05f, -0.000484963326f, 0.00544486893f,
-                                     -0.0367869698f, -0.318163395f, -0.797901928f, -0.693146825f));
+                                     -0.0367869698f, -0.318163395f, -0.797901928f, -0.693146825f),
+                          false);
   f32v power = multiply(power_of_two(e.exponent), t);
   return subtract(maximum(splat(0), x), multiply_add(e.rest, power, power));
 }

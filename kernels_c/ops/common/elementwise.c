@@ -162,7 +162,8 @@ static void short_rows_task(void *context, size_t begin, size_t end, int thread)
   const ec_node *node = context;
   const ec_elementwise *e = node->state;
   size_t length = e->dims[e->rank - 1];
-  size_t group = TILE_BYTES / (length * element_size(node->inputs[e->operand_count - 1]));
+  size_t widest = EC_MAX(element_size(node->inputs[0]), element_size(node->outputs[0]));
+  size_t group = TILE_BYTES / (length * widest);
   if (group > e->block) group -= group % e->block;
   tile copies[EC_MAX_OPERANDS];
   for (size_t row = begin; row < end; row += group) {

@@ -23,8 +23,10 @@ static int64_t divide(const ec_arithmetic *q, int32_t a, int32_t b) {
   int32_t quotient = ec_requantize(a, reciprocal, headroom);
   int shift = q->out.shift - bits - headroom;
   int32_t scaled = ec_doubling_high_mul(quotient, q->out.multiplier);
-  return shift > 0 ? ec_saturating_shift(scaled, shift)
-                   : ec_rounding_shift(scaled, EC_MIN(-shift, 62));
+  /* For a quotient near 0, LiteRT shifts by 32 or more, which its CPUs take modulo 32. The result
+   * is wrong, but a model must behave here as it does there. */
+  if (shift < -31) return (int64_t)(scaled >> (-shift & 31)) + (scaled >= 0);
+  return shift > 0 ? ec_saturating_shift(scaled, shift) : ec_rounding_shift(scaled, -shift);
 }
 
 static void compute(const ec_node *node, int64_t *x, const int64_t *stored, size_t count) {
@@ -213,20 +215,20 @@ ec_status ec_prepare_quantized_binary(ec_node *node, int activation) {
   q->b_zero = b->quant.zero_point + q->flip;
   q->store = ec_store_for(out, s->range.min, s->range.max);
   bool is_wide = out->type == EC_INT16;
-  /* These ratios are worked out in float, as LiteRT does. */
-  float product = a->quant.scale * b->quant.scale / out->quant.scale;
+  double product = (double)a->quant.scale * b->quant.scale / out->quant.scale;
   switch (node->op->code) {
     case EC_OP_MUL:
       EC_TRY(ec_plan_rescale(product, &q->out));
       if (q->out.shift > 0 || ec_can_tabulate(node)) return ec_use_table(node, loop);
       return ec_use_kernel(node, is_wide ? vector->mul16 : vector->mul8, q);
     case EC_OP_PRELU:
-      EC_TRY(ec_plan_rescale(a->quant.scale / out->quant.scale, &q->a));
+      EC_TRY(ec_plan_rescale((double)a->quant.scale / out->quant.scale, &q->a));
       EC_TRY(ec_plan_rescale(product, &q->out));
       if (is_wide || ec_can_tabulate(node)) return ec_use_table(node, loop);
       return ec_use_kernel(node, vector->prelu8, q);
     case EC_OP_DIV:
-      EC_TRY(ec_plan_rescale(a->quant.scale / (b->quant.scale * out->quant.scale), &q->out));
+      EC_TRY(
+          ec_plan_rescale(a->quant.scale / ((double)b->quant.scale * out->quant.scale), &q->out));
       return ec_use_table(node, loop);
     case EC_OP_SQUARED_DIFFERENCE:
       return prepare_squared_difference(node, q);

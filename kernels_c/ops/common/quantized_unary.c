@@ -69,8 +69,7 @@ static double sample(const void *context, double real) {
       return rintf(x);
     case EC_OP_SIGN:
       return (x > 0) - (x < 0);
-    case EC_OP_SQRT:
-      return x > 0 ? sqrtf(x) : 0;
+
     case EC_OP_RSQRT:
       return x > 0 ? 1 / sqrtf(x) : (float)range.max * out->scale;
     case EC_OP_LOG:
@@ -165,12 +164,19 @@ static ec_status prepare_hard_swish(ec_node *node) {
   return ec_use_table(node, s->positive.shift > 0 ? sampled_loop : hard_swish_loop);
 }
 
+/* Alone among these functions, LiteRT truncates this one. */
+static int64_t root(const ec_node *node, int32_t x) {
+  float y = sqrtf(node->inputs[0]->quant.scale * (float)EC_MAX(x, 0));
+  return (int64_t)fminf(y / node->outputs[0]->quant.scale, 0x1p20f);
+}
+LOOP(root_loop, root)
+
 enum { RSQRT_BITS = 20 };
 
 static int64_t rsqrt(const ec_node *node, int32_t x) {
   if (x <= 0) return INT32_MAX;
-  ec_rescale root = ec_fixed_inverse_sqrt(x), r = ((const ec_unary *)node->state)->positive;
-  int32_t scaled = ec_requantize(1, root.multiplier, root.shift + RSQRT_BITS);
+  ec_rescale inverse = ec_fixed_inverse_sqrt(x), r = ((const ec_unary *)node->state)->positive;
+  int32_t scaled = ec_requantize(1, inverse.multiplier, inverse.shift + RSQRT_BITS);
   return ec_requantize(scaled, r.multiplier, r.shift - RSQRT_BITS);
 }
 LOOP(rsqrt_loop, rsqrt)
@@ -182,7 +188,7 @@ ec_status ec_prepare_quantized_unary(ec_node *node) {
   EC_TRY(ec_check_quantized(out));
   s->range = ec_type_range(out->type);
   bool is_wide = in->type == EC_INT16;
-  float ratio = in->quant.scale / out->quant.scale;
+  double ratio = (double)in->quant.scale / out->quant.scale;
   switch (node->op->code) {
     case EC_OP_RELU:
     case EC_OP_RELU6:
@@ -191,10 +197,11 @@ ec_status ec_prepare_quantized_unary(ec_node *node) {
       return ec_prepare_slopes(node, ratio, ratio);
     case EC_OP_ABS:
       return ec_prepare_slopes(node, ratio, -ratio);
-    case EC_OP_NEG:
-      return ec_prepare_slopes(node, -ratio, -ratio);
+    case EC_OP_SQRT:
+      return ec_use_table(node, root_loop);
     case EC_OP_LEAKY_RELU:
-      return ec_prepare_slopes(node, ratio, in->quant.scale * s->floats.slope / out->quant.scale);
+      return ec_prepare_slopes(node, ratio,
+                               (double)in->quant.scale * s->floats.slope / out->quant.scale);
     case EC_OP_LOGISTIC:
     case EC_OP_TANH:
       return is_wide ? prepare_sigmoid16(node) : ec_use_table(node, sampled_loop);

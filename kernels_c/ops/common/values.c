@@ -78,14 +78,12 @@ static uint16_t to_half(double real) {
   return (uint16_t)(sign | (((exponent + 14) << 10) + (int)rint(ldexp(magnitude, 10 - exponent))));
 }
 
-static int64_t to_integer(double real) {
-  if (fabs(real) < 0x1p63) return (int64_t)real;
-  return isnan(real) ? 0 : (real < 0 ? INT64_MIN : INT64_MAX);
+static int64_t to_integer(double real, int64_t min, int64_t max) {
+  return real < (double)max ? (real > (double)min ? (int64_t)real : min) : max;
 }
 
 static uint64_t to_unsigned(double real) {
-  if (real >= 0x1p63) return real < 0x1p64 ? (uint64_t)real : UINT64_MAX;
-  return (uint64_t)to_integer(real);
+  return real < 0x1p64 ? (real > 0 ? (uint64_t)real : 0) : UINT64_MAX;
 }
 
 void ec_store_reals(int type, const double *from, void *to, size_t first, size_t count) {
@@ -106,10 +104,13 @@ void ec_store_reals(int type, const double *from, void *to, size_t first, size_t
       }
       return;
   }
+  bool is_signed = ec_is_signed(type);
+  int64_t max = (int64_t)(UINT64_MAX >> (64 - 8 * ec_type_size(type) + is_signed)),
+          min = is_signed ? -max - 1 : 0;
   for (size_t done = 0, n; done < count; done += n) {
     int64_t integers[EC_VALUE_BLOCK];
     n = EC_MIN(count - done, EC_VALUE_BLOCK);
-    for (size_t i = 0; i < n; i++) integers[i] = to_integer(from[done + i]);
+    for (size_t i = 0; i < n; i++) integers[i] = to_integer(from[done + i], min, max);
     ec_store_integers(type, integers, to, first + done, n);
   }
 }

@@ -30,8 +30,13 @@ void ec_load_reals(int type, ec_strided from, double *to, size_t count);
 
 /* Writes elements [first, first + count) of `to`. Integers wrap. */
 void ec_store_integers(int type, const int64_t *from, void *to, size_t first, size_t count);
-/* For any type. An integer is truncated, and wraps unless it is beyond int64. NaN gives 0. */
+/* For any type. An integer is truncated and saturated, and NaN gives the largest. */
 void ec_store_reals(int type, const double *from, void *to, size_t first, size_t count);
+
+/* Of a type in EC_INTEGER_TYPES. */
+static inline bool ec_is_signed(int type) {
+  return type != EC_UINT8 && type != EC_UINT16 && type != EC_UINT32;
+}
 
 /* A small integer type with a scale. Without one, it holds plain integers. */
 static inline bool ec_is_quantized(const ec_tensor *t) {

@@ -1,0 +1,149 @@
+/* The vocabulary of portable.h for NEON. Floats need intrinsics even for a sum: 32-bit NEON flushes
+ * subnormals, so a compiler will not use it for C's operators. */
+#pragma once
+
+#include <arm_neon.h>
+
+#define VECTOR_BYTES 16
+#include "micro/vector/types.h"
+
+#define F32(x) ((float32x4_t)(x))
+#define S32(x) ((int32x4_t)(x))
+#define S16(x) ((int16x8_t)(x))
+#define S8(x) ((int8x16_t)(x))
+#define U8(x) ((uint8x16_t)(x))
+
+EC_INLINE f32v add(f32v a, f32v b) { return (f32v)vaddq_f32(F32(a), F32(b)); }
+EC_INLINE f32v subtract(f32v a, f32v b) { return (f32v)vsubq_f32(F32(a), F32(b)); }
+EC_INLINE f32v multiply(f32v a, f32v b) { return (f32v)vmulq_f32(F32(a), F32(b)); }
+EC_INLINE f32v multiply_add(f32v a, f32v b, f32v c) {
+  return (f32v)vfmaq_f32(F32(c), F32(a), F32(b));
+}
+EC_INLINE i32v less(f32v a, f32v b) { return (i32v)vcltq_f32(F32(a), F32(b)); }
+EC_INLINE f32v choose(i32v mask, f32v a, f32v b) {
+  return (f32v)vbslq_f32((uint32x4_t)mask, F32(a), F32(b));
+}
+EC_INLINE f32v minimum(f32v a, f32v b) { return (f32v)vminq_f32(F32(a), F32(b)); }
+EC_INLINE f32v maximum(f32v a, f32v b) { return (f32v)vmaxq_f32(F32(a), F32(b)); }
+EC_INLINE f32v to_floats(i32v x) { return (f32v)vcvtq_f32_s32(S32(x)); }
+
+EC_INLINE f32v swap_lanes(f32v x, int distance) {
+  return (f32v)(distance == 1 ? vrev64q_f32(F32(x)) : vextq_f32(F32(x), F32(x), 2));
+}
+
+EC_INLINE f32v load_lanes(const float *from, size_t count) {
+  float32x4_t x = vdupq_n_f32(0);
+  if (count > 3) return (f32v)vld1q_f32(from);
+  if (count > 0) x = vld1q_lane_f32(from, x, 0);
+  if (count > 1) x = vld1q_lane_f32(from + 1, x, 1);
+  if (count > 2) x = vld1q_lane_f32(from + 2, x, 2);
+  return (f32v)x;
+}
+
+EC_INLINE void store_lanes(float *to, f32v x, size_t count) {
+  if (count > 3) {
+    vst1q_f32(to, F32(x));
+    return;
+  }
+  if (count > 0) vst1q_lane_f32(to, F32(x), 0);
+  if (count > 1) vst1q_lane_f32(to + 1, F32(x), 1);
+  if (count > 2) vst1q_lane_f32(to + 2, F32(x), 2);
+}
+
+#define HALF(type, x, half) (half ? vget_high_##type(x) : vget_low_##type(x))
+
+EC_INLINE i16v widen_bytes(u8v x, int half) { return (i16v)vmovl_u8(HALF(u8, U8(x), half)); }
+EC_INLINE i32v widen_words(i16v x, int half) { return (i32v)vmovl_s16(HALF(s16, S16(x), half)); }
+
+EC_INLINE i32v load_signed_bytes(const uint8_t *from) {
+  uint32_t four;
+  memcpy(&four, from, sizeof four);
+  return widen_words((i16v)vmovl_s8(vreinterpret_s8_u32(vdup_n_u32(four))), 0);
+}
+
+EC_INLINE i32v multiply_words(i16v a, i16v b, int half) {
+  return (i32v)vmull_s16(HALF(s16, S16(a), half), HALF(s16, S16(b), half));
+}
+
+EC_INLINE i16v narrow_lanes(i32v a, i32v b) {
+  return (i16v)vcombine_s16(vqmovn_s32(S32(a)), vqmovn_s32(S32(b)));
+}
+EC_INLINE u8v narrow_words(i16v a, i16v b) {
+  return (u8v)vcombine_s8(vqmovn_s16(S16(a)), vqmovn_s16(S16(b)));
+}
+
+EC_INLINE i16v narrow_shifted(i32v a, i32v b, int shift) {
+  return (i16v)vshlq_s16(vuzpq_s16(S16(a), S16(b)).val[1], S16(splat_words(16 - shift)));
+}
+
+EC_INLINE u8v in_order(u8v x) { return x; }
+EC_INLINE u8v out_of_order(u8v x) { return x; }
+EC_INLINE i16v add_words_saturating(i16v a, i16v b) { return (i16v)vqaddq_s16(S16(a), S16(b)); }
+EC_INLINE u8v max_bytes(u8v a, u8v b) { return (u8v)vmaxq_s8(S8(a), S8(b)); }
+EC_INLINE u8v min_bytes(u8v a, u8v b) { return (u8v)vminq_s8(S8(a), S8(b)); }
+EC_INLINE i32v high_multiply(i32v x, i32v multiplier) {
+  return (i32v)vqrdmulhq_s32(S32(x), S32(multiplier));
+}
+
+/* NEON rounds ties up, so a negative value first loses one. */
+EC_INLINE i32v rounding_shift(i32v x, int shift) {
+  return (i32v)vrshlq_s32(vsraq_n_s32(S32(x), S32(x & -shift), 31), vdupq_n_s32(-shift));
+}
+
+#ifdef __aarch64__
+EC_INLINE f32v ratio(f32v a, f32v b) { return a / b; }
+EC_INLINE f32v square_root(f32v x) { return (f32v)vsqrtq_f32(F32(x)); }
+EC_INLINE i32v round_to_lanes(f32v x) { return (i32v)vcvtaq_s32_f32(F32(x)); }
+
+EC_INLINE i32v widen_twice(u8v x, int quarter) {
+  return (i32v)vqtbl1q_u8(U8(x), U8(lane_numbers() + 4 * quarter + ~0xff));
+}
+
+typedef struct {
+  uint8x16x4_t parts[4];
+} byte_table;
+
+EC_INLINE void load_table(byte_table *table, const uint8_t entries[256]) {
+  UNROLL for (int i = 0; i < 4; i++) table->parts[i] = vld1q_u8_x4(entries + 64 * i);
+}
+
+EC_INLINE u8v look_up(const byte_table *table, u8v x) {
+  uint8x16_t y = vqtbl4q_u8(table->parts[0], U8(x));
+  UNROLL for (int i = 1; i < 4; i++) y = vqtbx4q_u8(y, table->parts[i], U8(x - (uint8_t)(64 * i)));
+  return (u8v)y;
+}
+#else
+EC_INLINE f32v ratio(f32v a, f32v b) {
+  float32x4_t inverse = vrecpeq_f32(F32(b));
+  UNROLL for (int i = 0; i < 2; i++) inverse = vmulq_f32(inverse, vrecpsq_f32(inverse, F32(b)));
+  return multiply(a, (f32v)inverse);
+}
+
+EC_INLINE f32v square_root(f32v x) {
+  return (f32v){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
+}
+
+EC_INLINE i32v round_to_lanes(f32v x) {
+  return (i32v)vcvtq_s32_f32(F32(add(x, with_sign(splat(0x1.fffffep-2f), x))));
+}
+
+EC_INLINE i32v widen_twice(u8v x, int quarter) {
+  return widen_words(widen_bytes(x, quarter / 2), quarter % 2);
+}
+
+/* The table would not fit the registers. */
+typedef struct {
+  const uint8_t *entries;
+} byte_table;
+
+EC_INLINE void load_table(byte_table *table, const uint8_t entries[256]) {
+  table->entries = entries;
+}
+
+EC_INLINE u8v look_up(const byte_table *table, u8v x) {
+  uint8_t bytes[VECTOR_BYTES];
+  store(bytes, x);
+  UNROLL for (int i = 0; i < VECTOR_BYTES; i++) bytes[i] = table->entries[bytes[i]];
+  return load(bytes);
+}
+#endif

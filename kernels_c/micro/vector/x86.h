@@ -1,0 +1,158 @@
+/* The vocabulary of portable.h for AVX2 and AVX-512, chosen by VECTOR_BYTES. Both widen and narrow
+ * within each 16 bytes. */
+#pragma once
+
+#include "micro/vector/types.h"
+#include "micro/x86/intrinsics.h"
+
+#if VECTOR_BYTES == 64
+#define X86(name) _mm512_##name
+typedef __m512 floats;
+typedef __m512i integers;
+
+EC_INLINE f32v choose(i32v mask, f32v a, f32v b) {
+  return (f32v)((mask & (i32v)a) | (~mask & (i32v)b));
+}
+EC_INLINE integers repeat_16_bytes(const void *from) {
+  return _mm512_broadcast_i32x4(_mm_loadu_si128(from));
+}
+EC_INLINE i32v load_signed_bytes(const uint8_t *from) {
+  return (i32v)_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)from));
+}
+EC_INLINE f32v permute(f32v x, i32v sources) {
+  return (f32v)_mm512_permutexvar_ps((integers)sources, (floats)x);
+}
+EC_INLINE f32v load_lanes(const float *from, size_t count) {
+  return (f32v)_mm512_maskz_loadu_ps((uint16_t)((1u << count) - 1), from);
+}
+EC_INLINE void store_lanes(float *to, f32v x, size_t count) {
+  _mm512_mask_storeu_ps(to, (uint16_t)((1u << count) - 1), (floats)x);
+}
+EC_INLINE i32v alternate(integers even, integers odd) {
+  return (i32v)_mm512_mask_blend_epi32(0xaaaa, even, odd);
+}
+EC_INLINE u8v choose_by_top_bit(u8v x, u8v clear, u8v set) {
+  return (u8v)_mm512_mask_blend_epi8(_mm512_movepi8_mask((integers)x), (integers)clear,
+                                     (integers)set);
+}
+#else
+#define X86(name) _mm256_##name
+typedef __m256 floats;
+typedef __m256i integers;
+
+EC_INLINE f32v choose(i32v mask, f32v a, f32v b) { return _mm256_blendv_ps(b, a, (floats)mask); }
+EC_INLINE integers repeat_16_bytes(const void *from) {
+  return _mm256_broadcastsi128_si256(_mm_loadu_si128(from));
+}
+EC_INLINE i32v load_signed_bytes(const uint8_t *from) {
+  return (i32v)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)from));
+}
+EC_INLINE f32v permute(f32v x, i32v sources) {
+  return _mm256_permutevar8x32_ps(x, (integers)sources);
+}
+EC_INLINE f32v load_lanes(const float *from, size_t count) {
+  return _mm256_maskload_ps(from, (integers)(lane_numbers() < (int32_t)count));
+}
+EC_INLINE void store_lanes(float *to, f32v x, size_t count) {
+  _mm256_maskstore_ps(to, (integers)(lane_numbers() < (int32_t)count), x);
+}
+EC_INLINE i32v alternate(integers even, integers odd) {
+  return (i32v)_mm256_blend_epi32(even, odd, 0xaa);
+}
+EC_INLINE u8v choose_by_top_bit(u8v x, u8v clear, u8v set) {
+  return (u8v)_mm256_blendv_epi8((integers)clear, (integers)set, (integers)x);
+}
+#endif
+
+#define ON_INTEGERS(name, a, b) X86(name)((integers)(a), (integers)(b))
+#define UNPACK(bits, half, a, b) \
+  (half ? ON_INTEGERS(unpackhi_epi##bits, a, b) : ON_INTEGERS(unpacklo_epi##bits, a, b))
+
+EC_INLINE f32v add(f32v a, f32v b) { return a + b; }
+EC_INLINE f32v subtract(f32v a, f32v b) { return a - b; }
+EC_INLINE f32v multiply(f32v a, f32v b) { return a * b; }
+EC_INLINE f32v multiply_add(f32v a, f32v b, f32v c) { return X86(fmadd_ps)(a, b, c); }
+EC_INLINE f32v ratio(f32v a, f32v b) { return a / b; }
+EC_INLINE i32v less(f32v a, f32v b) { return a < b; }
+EC_INLINE f32v minimum(f32v a, f32v b) { return X86(min_ps)(a, b); }
+EC_INLINE f32v maximum(f32v a, f32v b) { return X86(max_ps)(a, b); }
+EC_INLINE f32v square_root(f32v x) { return X86(sqrt_ps)(x); }
+EC_INLINE f32v to_floats(i32v x) { return __builtin_convertvector(x, f32v); }
+EC_INLINE f32v swap_lanes(f32v x, int distance) { return permute(x, lane_numbers() ^ distance); }
+
+EC_INLINE i32v round_to_lanes(f32v x) {
+  f32v raised = minimum(magnitude(x) + 0x1.fffffep-2f, splat(0x1p16f));
+  return __builtin_convertvector(with_sign(raised, x), i32v) & (x == x);
+}
+
+EC_INLINE i16v widen_bytes(u8v x, int half) { return (i16v)UNPACK(8, half, x, (u8v){0}); }
+EC_INLINE i32v widen_words(i16v x, int half) { return (i32v)UNPACK(16, half, x, x) >> 16; }
+
+EC_INLINE i32v widen_twice(u8v x, int quarter) {
+  return (i32v)ON_INTEGERS(shuffle_epi8, x, (lane_numbers() & 3) + 4 * quarter + ~0xff);
+}
+
+EC_INLINE i32v multiply_words(i16v a, i16v b, int half) {
+  return (i32v)UNPACK(16, half, a * b, ON_INTEGERS(mulhi_epi16, a, b));
+}
+
+EC_INLINE i16v narrow_lanes(i32v a, i32v b) { return (i16v)ON_INTEGERS(packs_epi32, a, b); }
+EC_INLINE u8v narrow_words(i16v a, i16v b) { return (u8v)ON_INTEGERS(packs_epi16, a, b); }
+
+/* A count for each lane takes one operation, where a shared count takes two on Intel's cores. */
+EC_INLINE i32v shift_right(i32v x, int shift) {
+  return (i32v)ON_INTEGERS(srav_epi32, x, splat_lanes(shift));
+}
+
+EC_INLINE i16v narrow_shifted(i32v a, i32v b, int shift) {
+  return narrow_lanes(shift_right(a, shift), shift_right(b, shift));
+}
+
+EC_INLINE u8v in_order(u8v x) {
+  return (u8v)permute((f32v)x, lane_numbers() % (LANES / 4) * 4 + lane_numbers() / (LANES / 4));
+}
+
+EC_INLINE u8v out_of_order(u8v x) {
+  return (u8v)permute((f32v)x, lane_numbers() % 4 * (LANES / 4) + lane_numbers() / 4);
+}
+
+EC_INLINE i16v add_words_saturating(i16v a, i16v b) { return (i16v)ON_INTEGERS(adds_epi16, a, b); }
+EC_INLINE u8v max_bytes(u8v a, u8v b) { return (u8v)ON_INTEGERS(max_epi8, a, b); }
+EC_INLINE u8v min_bytes(u8v a, u8v b) { return (u8v)ON_INTEGERS(min_epi8, a, b); }
+
+EC_INLINE i32v high_multiply(i32v x, i32v multiplier) {
+  typedef uint64_t u64v __attribute__((vector_size(VECTOR_BYTES)));
+  u64v even = (u64v)ON_INTEGERS(mul_epi32, x, multiplier) + (1 << 30);
+  u64v odd = (u64v)ON_INTEGERS(mul_epi32, (u64v)x >> 32, multiplier) + (1 << 30);
+  return alternate((integers)(even >> 31), (integers)(odd + odd));
+}
+
+/* The half is added after all but the last bit are gone, so it cannot overflow. */
+EC_INLINE i32v rounding_shift(i32v x, int shift) {
+  int some = shift > 0;
+  return shift_right(shift_right(x + ((x >> 31) & -some), shift - some) + some, some);
+}
+
+/* A shuffle reads 16 entries, and gives 0 for a negative index. Subtracting 16 at each row leaves
+ * the rows up to an index's own, so each row is stored XORed with the one before. */
+typedef struct {
+  u8v rows[16];
+} byte_table;
+
+EC_INLINE void load_table(byte_table *table, const uint8_t entries[256]) {
+  UNROLL for (int i = 0; i < 16; i++) {
+    table->rows[i] = (u8v)repeat_16_bytes(entries + 16 * i);
+    if (i % 8) table->rows[i] ^= (u8v)repeat_16_bytes(entries + 16 * (i - 1));
+  }
+}
+
+EC_INLINE u8v look_up(const byte_table *table, u8v x) {
+  u8v index = x & 127, low = {0}, high = {0};
+  UNROLL for (int i = 0; i < 8; i++) {
+    low ^= (u8v)ON_INTEGERS(shuffle_epi8, table->rows[i], index);
+    high ^= (u8v)ON_INTEGERS(shuffle_epi8, table->rows[8 + i], index);
+    /* Unlike a plain subtraction, this is not split into seven constants. */
+    index = (u8v)ON_INTEGERS(subs_epi8, index, splat_bytes(16));
+  }
+  return choose_by_top_bit(x, low, high);
+}
