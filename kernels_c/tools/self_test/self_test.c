@@ -14,6 +14,8 @@ typedef struct {
 
 static trial_result gemm(const void *k, const void *portable) { return try_gemm(k, portable); }
 
+static trial_result vector(const void *k, const void *portable) { return try_vector(k, portable); }
+
 static trial_result depthwise_f32(const void *k, const void *portable) {
   return try_depthwise(k, portable, true);
 }
@@ -65,7 +67,9 @@ static int test_set(const ec_kernels *set, const ec_kernels *portable) {
   for (const ec_depthwise_kernel *k = set->depthwise_i8; k; k = k->fallback) {
     failures += test((subject){k->name, depthwise_i8, k, portable->depthwise_i8});
   }
-  return failures;
+  char name[64];
+  snprintf(name, sizeof name, "vector_%s", set->name);
+  return failures + test((subject){name, vector, set->vector, portable->vector});
 }
 
 bool run_self_test(void) {

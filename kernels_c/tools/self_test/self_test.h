@@ -11,3 +11,5 @@ typedef enum { TRIAL_PASSED, TRIAL_REFUSED, TRIAL_FAILED } trial_result;
 trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable);
 trial_result try_depthwise(const ec_depthwise_kernel *kernel, const ec_depthwise_kernel *portable,
                            bool is_float);
+/* Tries one kernel of each family in the table. */
+trial_result try_vector(const ec_vector_kernels *kernel, const ec_vector_kernels *portable);

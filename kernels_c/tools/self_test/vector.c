@@ -1,0 +1,232 @@
+/* The tester of vector kernels. A case draws its own data, so it is run twice from one seed. */
+#include "micro/vector.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "tools/self_test/self_test.h"
+#include "tools/self_test/support.h"
+
+typedef const ec_vector_kernels kernels;
+
+typedef struct {
+  void *data;
+  size_t bytes;
+  bool is_float;
+} outcome;
+
+static outcome new_bytes(size_t count) { return (outcome){guarded_noise(count), count, false}; }
+static outcome new_floats(size_t count) { return (outcome){guarded(4 * count), 4 * count, true}; }
+static uint8_t random_flip(void) { return random_int(0, 1) ? 0x80 : 0; }
+static size_t random_blocks(void) { return EC_MAX_VECTOR_BYTES * random_int(1, 3); }
+
+/* Multiples of `step`. Quarters make exact sums, equal maxima and ties to round. */
+static float *multiples(size_t count, int32_t most, float step) {
+  float *values = guarded(count * sizeof *values);
+  for (size_t i = 0; i < count; i++) values[i] = random_int(-most, most) * step;
+  return values;
+}
+
+static ec_rescale random_rescale(int least_shift, int most_shift) {
+  ec_rescale r = {random_int(0, 3) ? random_int(1 << 30, INT32_MAX) : 1 << 30, 0};
+  r.shift = random_int(least_shift, most_shift);
+  return r;
+}
+
+static ec_store random_store(int32_t most) {
+  ec_store s = {.zero_point = random_int(-128, 127), .min = -most - 1, .max = most};
+  if (random_int(0, 1)) s.min += random_int(0, most), s.max -= random_int(0, most);
+  s.flip = random_flip();
+  return s;
+}
+
+/* Sometimes makes one of two operands a repeated value. */
+static void broadcast(ec_strided in[2]) {
+  int which = random_int(0, 3);
+  if (which > 1) return;
+  uint8_t *data = (uint8_t *)in[which].data;
+  for (size_t i = 0; i < EC_MAX_VECTOR_BYTES; i++) data[i] = data[i % in[which].step];
+  in[which].step = 0;
+}
+
+static outcome floats(kernels *k, int variant) {
+  size_t count = random_blocks();
+  float step = random_int(0, 1) ? 1e-4f : 3e-3f;
+  ec_strided in[2];
+  for (int i = 0; i < 2; i++) in[i] = (ec_strided){multiples(count, 20000, step), 4};
+  if (variant <= EC_F32_PRELU && variant != EC_F32_CLAMP) broadcast(in);
+  ec_float_params p = {-INFINITY, INFINITY, random_float()};
+  if (random_int(0, 1)) p.min = -1, p.max = 6;
+  outcome out = new_floats(count);
+  k->f32[variant](&p, in, out.data, count);
+  return out;
+}
+
+enum { ADD8, MUL8, PRELU8, LINEAR8, ADD16, MUL16, ARITHMETIC_COUNT };
+
+static ec_arithmetic random_arithmetic(int variant) {
+  static const int out_shifts[] = {
+      [ADD8] = -18, [MUL8] = -5, [PRELU8] = -5, [ADD16] = -13, [MUL16] = -13};
+  ec_arithmetic p = {.left_shift = variant == ADD8 ? 20 : (variant == ADD16 ? 15 : 0)};
+  if (variant < ADD16) p.a_zero = random_int(0, 255), p.b_zero = random_int(0, 255);
+  p.b_sign = random_value(-1, 1, true);
+  p.a = random_rescale(-3, variant == PRELU8 ? 2 : 0);
+  p.b = random_rescale(-5, 0);
+  p.out = random_rescale(out_shifts[variant] - 3, out_shifts[variant] + 1);
+  p.flip = random_flip();
+  p.store = random_store(variant < ADD16 ? INT8_MAX : INT16_MAX);
+  return p;
+}
+
+static outcome arithmetic(kernels *k, int variant) {
+  size_t count = random_blocks(), size = variant < ADD16 ? 1 : 2;
+  ec_strided in[2];
+  for (int i = 0; i < 2; i++) in[i] = (ec_strided){guarded_noise(count * size), size};
+  broadcast(in);
+  ec_arithmetic p = random_arithmetic(variant);
+  ec_linear form = {.shift = random_int(20, 22), .flip = p.flip, .store = p.store};
+  form.a_factor = random_int(0, 1 << 21), form.b_factor = random_int(-(1 << 21), 1 << 21);
+  form.bias = -128 * (form.a_factor + form.b_factor);
+  ec_elementwise_fn *fn[] = {k->add8, k->mul8, k->prelu8, k->linear8, k->add16, k->mul16};
+  outcome out = new_bytes(count * size);
+  fn[variant](variant == LINEAR8 ? (void *)&form : &p, in, out.data, count);
+  return out;
+}
+
+enum { QUANTIZE8, REQUANTIZE32, DEQUANTIZE8, WIDEN_HALVES, LOOKUP8, OFFSET8, CONVERSION_COUNT };
+
+static outcome conversion(kernels *k, int variant) {
+  static const size_t in_sizes[] = {4, 4, 1, 2, 1, 1}, out_sizes[] = {1, 1, 4, 4, 1, 1};
+  size_t count = random_blocks();
+  ec_conversion p = {.scale = random_int(0, 1) ? 0.5f : 1.1f + random_float()};
+  p.rescale = random_rescale(-12, 1), p.store = random_store(INT8_MAX);
+  void *data = variant == QUANTIZE8 ? multiples(count, 600, random_int(0, 3) ? 0.25f : 1e7f)
+                                    : guarded_noise(count * in_sizes[variant]);
+  for (size_t i = 0; variant == REQUANTIZE32 && i < count; i++) ((int32_t *)data)[i] >>= 14;
+  ec_elementwise_fn *fn[] = {k->quantize8,    k->requantize32, k->dequantize8,
+                             k->widen_halves, k->lookup8,      k->offset8};
+  outcome out = new_bytes(count * out_sizes[variant]);
+  out.is_float = variant == WIDEN_HALVES; /* a NaN's bits may differ */
+  const void *params = variant >= LOOKUP8 ? guarded_noise(256) : &p;
+  fn[variant](params, &(ec_strided){data, in_sizes[variant]}, out.data, count);
+  return out;
+}
+
+static ec_float_pooling random_float_pooling(void) {
+  ec_float_pooling p = {random_int(EC_REDUCE_SUM, EC_REDUCE_MIN), 1, -INFINITY, INFINITY};
+  if (p.reduction == EC_REDUCE_SUM) p.divisor = random_int(1, 9);
+  if (random_int(0, 1)) p.min = -3, p.max = 6;
+  return p;
+}
+
+enum { SOFTMAX, LOG_SOFTMAX, REDUCE_F32, REDUCE8, ARG_MAX_F32, ARG_MAX8, ROW_COUNT };
+
+static outcome rows(kernels *k, int variant) {
+  size_t count = random_size(variant >= ARG_MAX_F32 ? 35 : 3), length = random_size(140);
+  float *in = multiples(count * length, 40, 0.25f);
+  uint8_t *bytes = guarded_noise(count * length), flip = random_flip(), least = random_int(0, 1);
+  ec_float_pooling pooling = random_float_pooling();
+  outcome out = new_floats(variant <= LOG_SOFTMAX ? count * length : count);
+  int32_t *numbers = out.data;
+  out.is_float = variant <= REDUCE_F32;
+  if (variant <= LOG_SOFTMAX) k->softmax(in, out.data, count, length, 2 * random_float(), variant);
+  if (variant == REDUCE_F32) k->reduce_rows_f32(&pooling, in, out.data, count, length);
+  if (variant == REDUCE8)
+    *numbers = k->reduce_row8(least ? EC_REDUCE_SUM : EC_REDUCE_MAX, bytes, count * length, flip);
+  if (variant == ARG_MAX_F32) k->arg_max_f32(in, length, count, (uint32_t)least << 31, numbers);
+  if (variant == ARG_MAX8) k->arg_max8(bytes, length, count, least ? ~flip : flip, numbers);
+  return out;
+}
+
+static outcome pool(kernels *k, int is_float) {
+  ec_pool w = {.channels = random_size(random_int(0, 3) ? 70 : 300)};
+  w.pixels = random_int(1, 5), w.rows = random_int(1, 3);
+  w.columns = random_int(0, 9) ? random_int(1, 4) : 140;
+  w.column_stride = w.channels * (is_float ? 4 : 1);
+  w.pixel_stride = w.column_stride * random_int(1, 2);
+  w.row_stride = (w.pixels - 1) * w.pixel_stride + w.columns * w.column_stride;
+  size_t bytes = w.rows * w.row_stride, window = w.rows * w.columns;
+  w.in = is_float ? (void *)multiples(bytes / 4, 40, 0.25f) : guarded_noise(bytes);
+  w.in_end = w.in + bytes;
+  outcome out = (is_float ? new_floats : new_bytes)(w.pixels * w.channels);
+  w.out = out.data;
+  ec_float_pooling real = random_float_pooling();
+  ec_byte_pooling whole = {real.reduction, random_flip(), .bias = -128 * (int32_t)window};
+  whole.divisor = random_int(0, 1) * window;
+  whole.rescale = random_rescale(-6, 1), whole.store = random_store(INT8_MAX);
+  is_float ? k->pool_f32(&real, &w) : k->pool8(&whole, &w);
+  return out;
+}
+
+enum { RESIZE_F32, RESIZE_I8, RESIZE_U8, RESIZE_COUNT };
+
+static ec_tap random_tap(int variant, int32_t size) {
+  ec_tap tap = {.low = random_int(0, size - 1)};
+  tap.high = EC_MIN(tap.low + 1, size - 1);
+  tap.weight = random_int(0, 1 << EC_TAP_BITS);
+  if (variant != RESIZE_I8) tap.fraction = tap.weight / 1025.0f;
+  return tap;
+}
+
+static outcome resize(kernels *k, int variant) {
+  ec_stretch s = {.channels = random_size(40)};
+  s.in_width = random_size(9), s.out_width = random_size(12);
+  ec_tap down = random_tap(variant, 2), *taps = guarded(s.out_width * sizeof *taps);
+  for (size_t i = 0; i < s.out_width; i++) taps[i] = random_tap(variant, s.in_width);
+  s.taps = taps;
+  size_t in_count = s.in_width * s.channels, count = s.out_width * s.channels;
+  bool is_float = variant == RESIZE_F32;
+  void *lines[2];
+  for (int i = 0; i < 2; i++) {
+    lines[i] = is_float ? multiples(in_count, 999, 1e-3f) : guarded_noise(in_count);
+    if (variant == RESIZE_U8) continue;
+    void *stretched = guarded(4 * (count + EC_MAX_VECTOR_BYTES));
+    (is_float ? k->stretch_f32 : k->stretch_i8)(&s, lines[i], stretched);
+    lines[i] = stretched;
+  }
+  outcome out = (is_float ? new_floats : new_bytes)(count);
+  if (variant == RESIZE_U8) {
+    k->bilinear_u8(&s, down.fraction, lines[0], lines[1], out.data);
+  } else {
+    (is_float ? k->blend_f32 : k->blend_i8)(&down, lines[0], lines[1], out.data, count);
+  }
+  return out;
+}
+
+static const struct {
+  const char *name;
+  outcome (*run)(kernels *k, int variant);
+  int variants;
+} families[] = {
+    {"float", floats, EC_F32_KERNEL_COUNT},
+    {"arithmetic", arithmetic, ARITHMETIC_COUNT},
+    {"conversion", conversion, CONVERSION_COUNT},
+    {"row", rows, ROW_COUNT},
+    {"pool", pool, 2},
+    {"resize", resize, RESIZE_COUNT},
+};
+
+static bool agree(outcome actual, outcome expected) {
+  if (!actual.is_float) return same_bytes(actual.data, expected.data, actual.bytes);
+  const float *a = actual.data, *b = expected.data;
+  for (size_t i = 0; i < actual.bytes / sizeof *a; i++) {
+    float tolerance = isfinite(b[i]) ? 2e-6f * (1 + fabsf(b[i])) : 0;
+    if (!close_floats(&a[i], &b[i], 1, tolerance)) return false;
+  }
+  return true;
+}
+
+trial_result try_vector(kernels *kernel, kernels *portable) {
+  for (size_t f = 0; f < EC_LENGTH(families); f++) {
+    int variant = random_int(0, families[f].variants - 1), seed = random_int(0, INT32_MAX - 1);
+    seed_random(seed);
+    outcome actual = families[f].run(kernel, variant);
+    seed_random(seed);
+    if (!agree(actual, families[f].run(portable, variant))) {
+      printf("  %s kernel %d, seed %d\n", families[f].name, variant, seed);
+      return TRIAL_FAILED;
+    }
+    free_guarded();
+  }
+  return TRIAL_PASSED;
+}
