@@ -1,8 +1,9 @@
 """Real models, tensor by tensor, against LiteRT's reference kernels.
 
 Integers must be equal, and floats within 1e-4 of each tensor's range. Rounding a float to an
-integer can turn the last bit of an inexact float operator into a whole step. Models that do so are
-cut at those tensors, and the operators after a cut are fed LiteRT's values.
+integer can turn the last bit of an inexact float operator into a whole step, and the logarithm of a
+nearly silent frequency magnifies it too. Models that do either are cut at those tensors, and the
+operators after a cut are fed LiteRT's values. Their outputs are also compared uncut.
 """
 
 import copy
@@ -18,7 +19,7 @@ from edgeconv.interpreter._session import Session
 from tests.support import models, reference
 from tests.support.properties import Picker
 
-ROUNDING = ["dtln_1_dynrange", "mlperf_kws_dynrange", "yamnet"]
+SENSITIVE = ["basic_pitch_f32", "dtln_1_dynrange", "mlperf_kws_dynrange", "yamnet"]
 STREAMING = [
     "dtln_1_dynrange",
     "microwakeword_okay_nabu_int8",
@@ -29,7 +30,6 @@ STREAM_LENGTH = 20
 OTHERS = [
     "arm_ds_cnn_s_16x8",
     "arm_ssd_mobilenet_v3_int8",
-    "basic_pitch_f32",
     "deeplabv3_257_f32",
     "lyra_quantizer",
     "mlperf_ad01_int8",
@@ -51,7 +51,7 @@ OTHERS = [
     "tflm_micro_speech_int8",
     "tflm_seanet_conv_layer_16x8",
 ]
-NAMES = sorted({*ROUNDING, *STREAMING, *OTHERS})
+NAMES = sorted({*SENSITIVE, *STREAMING, *OTHERS})
 GRAPHS = [*((name, 0) for name in NAMES), ("lyra_quantizer", 1)]
 WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 PHOTOS = ["grace_hopper.bmp", "cats_and_dogs.jpg", "squat.bmp", "parrot.jpg"]
@@ -110,8 +110,8 @@ class Case:
         self.resolver = "AUTO" if name == "mp_selfie_segmentation_f16" else "BUILTIN_REF"
         self.computed = self.computed_tensors()
         self.expected = self.ask_litert()
-        if name in ROUNDING:
-            self.cut_before_rounding()
+        if name in SENSITIVE:
+            self.cut_where_sensitive()
 
     def is_constant(self, index):
         return bool(self.model.buffers[self.table.tensors[index].buffer].data)
@@ -157,13 +157,14 @@ class Case:
         for feeds, expected in zip(self.runs, self.expected, strict=True):
             feeds.append(expected[index])
 
-    def cut_before_rounding(self):
-        """Cut the computed floats that QUANTIZE or a dynamic-range operator rounds."""
+    def cut_where_sensitive(self):
+        """Cut the computed floats that LOG, QUANTIZE or a dynamic-range operator reads."""
         floats = set()
         for name, operator in self.operators():
             types = [self.table.tensors[x].type for x in operator.inputs[:2]]
             has_byte_weights = name in WEIGHTED and types[1] == schema.TensorType.INT8
-            if (name == "QUANTIZE" or has_byte_weights) and types[0] == schema.TensorType.FLOAT32:
+            is_sensitive = name in ("LOG", "QUANTIZE") or has_byte_weights
+            if is_sensitive and types[0] == schema.TensorType.FLOAT32:
                 floats.add(int(operator.inputs[0]))
         for index in sorted(floats & set(self.computed)):
             self.cut(index)
@@ -219,8 +220,8 @@ def stream(run, runs):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", ROUNDING)
-def test_uncut_models_that_round_floats(corpus, name, seed):
+@pytest.mark.parametrize("name", SENSITIVE)
+def test_sensitive_models_uncut(corpus, name, seed):
     """Once a rounding has gone the other way, what follows differs by quantization noise.
 
     LiteRT's default path differs from its reference by that noise, so we must be no further away.
