@@ -43,7 +43,7 @@ static ec_status prepare_batch_matmul(ec_node *node) {
 
 const ec_op ec_batch_matmul_ops[] = {
     {.code = EC_OP_BATCH_MATMUL,
-     .max_version = 4,
+     .max_version = 5,
      .options = EC_BuiltinOptions_BatchMatMulOptions,
      .min_inputs = 2,
      .max_inputs = 2,

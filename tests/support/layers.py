@@ -88,7 +88,8 @@ def layer(pick, form, in_shape, weight_shape, axis, depth=None, per_channel=None
     ratio = min(ratio, 16)
     if pick.bool(0.2):
         ratio = 2 ** np.round(np.log2(ratio))
-    out_scale = float(np.float32(np.ravel(sum_scale)[0] / ratio))
+    # LiteRT refuses a scale at which an activation's bound overflows an int32.
+    out_scale = float(np.float32(max(np.ravel(sum_scale)[0] / ratio, 1e-8)))
     output = models.out(dtype, out_scale, zero_point(pick, dtype))
     options = {"quantized_bias_type": "INT32"} if form == "int16_bias32" else {}
     return Layer(x, weights, make_bias(bias, sum_scale), output, options)
