@@ -1,6 +1,7 @@
 # Every target does its own set-up in .venv. It needs Python 3.11+, make and a C compiler.
 PYTHON ?= python3
 CMAKE_FLAGS ?=
+BENCHMARK_FLAGS ?=
 PYTEST_FLAGS ?= -n auto --maxprocesses 4
 
 VENV := .venv
@@ -15,7 +16,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --requirements pyproject.toml
 C_SOURCES = $(shell find kernels_c tests benchmarks examples -name '*.[ch]')
 
-.PHONY: demo test sweep lint generate generate-tables library clean
+.PHONY: demo test sweep benchmark lint generate generate-tables library clean
 
 demo: $(VENV)/.demo library
 	$(BIN)/python examples/demo.py
@@ -25,6 +26,11 @@ test: $(VENV)/.test library
 
 sweep: $(VENV)/.test library
 	$(BIN)/python -m pytest $(PYTEST_FLAGS) -m sweep
+
+# OpenVINO comes without its dependencies, of which it needs only numpy: the other is telemetry.
+benchmark: $(VENV)/.test $(VENV)/.benchmark library
+	$(BIN)/uv pip install --quiet --no-deps openvino
+	$(BIN)/python -m benchmarks.speed $(BENCHMARK_FLAGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check
@@ -60,6 +66,6 @@ $(VENV)/.test: pyproject.toml $(VENV)/.tools
 	$(INSTALL) --extra test
 	@touch $@
 
-$(VENV)/.demo $(VENV)/.lint: $(VENV)/.%: pyproject.toml $(VENV)/.tools
+$(VENV)/.benchmark $(VENV)/.demo $(VENV)/.lint: $(VENV)/.%: pyproject.toml $(VENV)/.tools
 	$(INSTALL) --group $*
 	@touch $@

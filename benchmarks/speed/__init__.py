@@ -1,0 +1,1 @@
+"""edgeconv against its peers on the same files. Run it with `make benchmark`."""
