@@ -253,7 +253,7 @@ def _shape(node: Node) -> Shape:
     return (node.input(0).rank,)
 
 
-@rule("RANK", "VAR_HANDLE")
+@rule("RANK")
 def _scalar(node: Node) -> Shape:
     return ()
 

@@ -1,7 +1,7 @@
 """Runs the source and the converted model on the same samples, and judges the results."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ from edgeconv.interpreter._session import Session
 from edgeconv.oracles.tolerances import Difference, compare
 
 SAMPLE_COUNT = 2
+_MOST_DRIFTS = 4
 
 Sample = Mapping[str, Array]
 
@@ -46,6 +47,8 @@ class Verification:
     error: float = 0
     #: How many inner tensors were compared one operator at a time, if the outputs could not be.
     isolated: int = 0
+    #: How many further seeded inputs matched operator by operator, but not at the outputs.
+    set_aside: int = 0
 
     def __str__(self) -> str:
         count = len(self.samples)
@@ -54,18 +57,35 @@ class Verification:
             return (
                 f"matches {self.oracle} operator by operator ({self.isolated} tensors) on {samples}"
             )
-        return f"matches {self.oracle} on {samples}, to {self.error:.1e} of the outputs' range"
+        text = f"matches {self.oracle} on {samples}, to {self.error:.1e} of the outputs' range"
+        return text + f" ({self.set_aside} more only operator by operator)" * bool(self.set_aside)
 
 
 def verify(source: Source, content: bytes, entries: Sequence[Entry]) -> Verification:
     """Raises MismatchError, naming the first source node whose result differs."""
     result = Verification(source.oracle, [], entries[0].seeded)
-    for entry in entries:
-        for sample, expected in _accepted_samples(source, entry):
-            _Trial(source, content, entry, sample).judge(expected, result)
-            if entry is entries[0]:
-                result.samples.append(sample)
+    result.samples, *_ = [_verify_entry(source, content, entry, result) for entry in entries]
     return result
+
+
+def _verify_entry(
+    source: Source, content: bytes, entry: Entry, result: Verification
+) -> list[Sample]:
+    matched: list[Sample] = []
+    drifts: list[MismatchError] = []
+    for sample, expected in _accepted_samples(source, entry):
+        try:
+            _Trial(source, content, entry, sample).judge(expected, result)
+            matched.append(sample)
+        except _DriftError as drift:
+            # A guess may be far from what the model expects, and make it amplify rounding.
+            drifts.append(MismatchError(*drift.args))
+        if len(matched) == SAMPLE_COUNT or len(drifts) == _MOST_DRIFTS:
+            break
+    if drifts and not matched:
+        raise drifts[0]
+    result.set_aside += len(drifts)
+    return matched
 
 
 def _source_feeds(entry: Entry, sample: Sample) -> dict[str, Array]:
@@ -78,24 +98,30 @@ def _source_feeds(entry: Entry, sample: Sample) -> dict[str, Array]:
     }
 
 
-def _accepted_samples(source: Source, entry: Entry) -> list[tuple[Sample, Sample]]:
-    """The first samples that the source can run, each with its outputs."""
-    accepted: list[tuple[Sample, Sample]] = []
-    refusal: RunError | None = None
-    for sample in entry.samples:
+def _accepted_samples(source: Source, entry: Entry) -> Iterator[tuple[Sample, Sample]]:
+    """The samples that the source can run, each with its outputs."""
+    refusal, any_ran = "no seeded size fits the model", False
+    for attempt, sample in enumerate(entry.samples):
         try:
-            feeds = _source_feeds(entry, sample)
-            accepted.append((sample, source.run(feeds, entry.outputs, signature=entry.signature)))
+            outputs = source.run(
+                _source_feeds(entry, sample), entry.outputs, signature=entry.signature
+            )
         except RunError as error:
-            refusal = refusal or error
             if not entry.seeded:
-                break
-        if len(accepted) == SAMPLE_COUNT:
-            break
-    if not accepted:
-        advice = "give real inputs with --calibration, or " if entry.seeded else ""
-        raise InputError(f"cannot verify: {refusal or 'no samples'}; {advice}pass --no-verify")
-    return accepted
+                raise InputError(f"cannot verify: {error}; pass --no-verify") from error
+            refusal = refusal if attempt else str(error)
+            continue
+        any_ran = True
+        yield sample, outputs
+    if not any_ran and entry.seeded:
+        advice = "give real inputs with --calibration, or pass --no-verify"
+        raise InputError(f"cannot verify: {refusal}; {advice}")
+    if not any_ran:
+        raise InputError("there are no calibration samples")
+
+
+class _DriftError(MismatchError):
+    """On a seeded input, each operator matches, but their rounding adds up to too much."""
 
 
 class _Trial:
@@ -151,16 +177,16 @@ class _Trial:
 
     def _judge_operators(self, outputs: Mapping[str, Difference]) -> int:
         """Rounding may set runs apart. They still match if each operator does, on equal inputs."""
-        first = None if self._entry.quantized else _first_mismatch(self._inner(isolate=False))
-        if self._entry.quantized or (first and first.follows_rounding):
-            findings = self._inner(isolate=True)
-            first = _first_mismatch(findings)
-            unproven = {n for n, d in outputs.items() if not d.matches} - {
-                f.tensor for f in findings
-            }
-            if first is None and not unproven:
-                return len(findings)
-        raise MismatchError(self._message(outputs, first))
+        entry = self._entry
+        first = None if entry.quantized else _first_mismatch(self._inner(isolate=False))
+        findings = self._inner(isolate=True)
+        culprit = _first_mismatch(findings)
+        unproven = {n for n, d in outputs.items() if not d.matches} - {f.tensor for f in findings}
+        if culprit or unproven:
+            raise MismatchError(self._message(outputs, culprit or first))
+        if entry.quantized or (first and first.follows_rounding):
+            return len(findings)
+        raise (_DriftError if entry.seeded else MismatchError)(self._message(outputs, first))
 
     def _message(self, outputs: Mapping[str, Difference], first: Finding | None) -> str:
         wrong = next((f"output '{n}' {d}" for n, d in outputs.items() if not d.matches), "")

@@ -12,7 +12,7 @@ from edgeconv.graph.operators import RESHAPES
 #: Nothing says which sizes a model takes, so common ones are tried until the source accepts one.
 _SIZES = (64, 32, 48, 224, 256, 512, 128, 16, 8, 4, 2, 1, 3, 640, 1024, 16000)
 _MOST_ELEMENTS = 1 << 23
-_STATIC_ATTEMPTS = 4
+_STATIC_ATTEMPTS = 6
 
 
 class SeededInputs:
@@ -56,7 +56,7 @@ class SeededInputs:
             return [(1, 1)] * _STATIC_ATTEMPTS
         free = {d for _, _, shape, _ in self._inputs for d in shape if isinstance(d, Symbol)}
         if free <= self._batches:
-            return [(batch, 1) for batch in (1, 2, 1, 4, 3)]
+            return [(batch, 1) for batch in (1, 2, 1, 2, 4, 3)]
         pairs = [*zip(itertools.cycle((1, 2)), _SIZES), *((1, size) for size in _SIZES)]
         return list(dict.fromkeys([*pairs, *((size, size) for size in (2, 4, 8))]))
 
@@ -65,8 +65,13 @@ def _values(
     random: np.random.Generator, attempt: int, dtype: DType, shape: list[int], integers: range
 ) -> Array:
     if dtype.kind in "fc":
-        # Signed values first; then positive ones, for models that take a root or a logarithm.
-        return random.uniform(0.05, 1, shape) if attempt % 2 else random.standard_normal(shape)
+        # Signed values; positive ones, for roots and logarithms; and pixels, if those won't do.
+        kind = attempt % 4
+        return (
+            random.uniform(0.05, 1 if kind == 1 else 255, shape)
+            if kind
+            else random.standard_normal(shape)
+        )
     if math.prod(shape) == 1 and not attempt % 4:
         return np.full(shape, integers[-1])
     return random.integers(integers.start, integers.stop, shape)
