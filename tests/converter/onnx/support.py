@@ -8,6 +8,7 @@ import edgeconv
 from edgeconv.format.reader import read_model
 from edgeconv.interpreter import Interpreter
 from edgeconv.oracles import onnxruntime
+from edgeconv.oracles.tolerances import TOLERANCES
 from tests.converter.onnx.litert_worker import invoke, run_in_litert
 from tests.support.reference import assert_match
 
@@ -66,18 +67,19 @@ def run_converted(content, runs):
     }
 
 
-def assert_all_match(results, expected, tolerance=1e-4):
+def assert_all_match(results, expected):
     for runtime, runs in results.items():
         for run, (actual, wanted) in enumerate(zip(runs, expected, strict=True)):
-            for index, pair in enumerate(zip(actual, wanted, strict=True)):
-                assert_match(*pair, tolerance, f"output {index} of run {run} in {runtime}")
+            for index, (got, want) in enumerate(zip(actual, wanted, strict=True)):
+                tolerance = TOLERANCES["float16" if want.dtype == np.float16 else "float"].value
+                assert_match(got, want, tolerance, f"output {index} of run {run} in {runtime}")
 
 
-def check(model, *runs, tolerance=1e-4, **options):
+def check(model, *runs, **options):
     """Convert, and compare both runtimes with onnxruntime on each list of feeds."""
     content = edgeconv.convert(model, verify=False, **options)
     expected = [run_source(model, feeds) for feeds in runs]
-    assert_all_match(run_converted(content, runs), expected, tolerance)
+    assert_all_match(run_converted(content, runs), expected)
     return content
 
 

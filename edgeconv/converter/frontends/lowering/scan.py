@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeconv.converter.frontends.lowering import arrays
 from edgeconv.converter.frontends.lowering.value import Value, constant, emit, loop, vector
-from edgeconv.graph import Dim, is_static
+from edgeconv.graph import Dim
 
 #: From the step's number and the state to the next state and this step's results.
 Step: TypeAlias = Callable[[Value, list[Value]], tuple[Sequence[Value], Sequence[Value]]]
@@ -38,18 +38,14 @@ def scan_while(
     count: Dim | None = None,
 ) -> tuple[list[Value], list[Value]]:
     """Like `scan`, for as long as `goes_on`. A known `count` lets results be written in place."""
-    samples = _probe(step, state)
-    # The size of a result with unknown dimensions is learnt from the first step.
-    sized = [count is not None and is_static(x.shape) for x in samples]
-    stacks = [
-        arrays.full([count if count is not None and known else 0, *x.shape], 0, x.dtype)
-        for x, known in zip(samples, sized, strict=True)
-    ]
+    # Without a count the stacks grow, from a spare row: LiteRT mishandles empty loop variables.
+    rows = 1 if count is None else count
+    stacks = [arrays.full([rows, *x.shape], 0, x.dtype) for x in _probe(step, state)]
     end = 1 + len(state)
 
-    def append(stack: Value, row: Value, index: Value, in_place: bool) -> Value:
+    def append(stack: Value, row: Value, index: Value) -> Value:
         row = arrays.expand_dims(row, 0)
-        if in_place:
+        if count is not None:
             return emit("DYNAMIC_UPDATE_SLICE", stack, row, vector([index, *[0] * (row.rank - 1)]))
         return arrays.concat([stack, row], 0)
 
@@ -57,13 +53,14 @@ def scan_while(
         index = values[0]
         state, results = step(index, values[1:end])
         grown = [
-            append(stack, row, index, in_place)
-            for stack, row, in_place in zip(values[end:], results, sized, strict=True)
+            append(stack, row, index) for stack, row in zip(values[end:], results, strict=True)
         ]
         return [index + 1, *state, *grown]
 
     initial = [constant(0, np.int32), *state, *stacks]
     final = loop(lambda values: goes_on(values[0], values[1:end]), advance, initial)
+    if count is None:
+        return final[1:end], [arrays.narrow(stack, 0, 1, stack.shape[0]) for stack in final[end:]]
     return final[1:end], final[end:]
 
 

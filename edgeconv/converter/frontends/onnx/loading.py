@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import onnx
 import onnx.inliner
@@ -13,7 +14,11 @@ from edgeconv.converter.frontends.onnx import structure
 from edgeconv.converter.source import SourceOptions
 from edgeconv.errors import InputError, UnsupportedError
 
+Dimension: TypeAlias = onnx.TensorShapeProto.Dimension
+
 OLDEST_OPSET = 7
+#: Exporters give these names to sizes that have nothing to do with each other.
+_PLACEHOLDERS = {"?", "-1", "none", "unk", "unknown", "dynamic"}
 _ONNX_ERRORS = (onnx.checker.ValidationError, ValueError, RuntimeError, OSError)
 
 
@@ -143,6 +148,11 @@ def _describe(model: ModelProto, names: Sequence[str], flag: str) -> list[ValueI
 
 def _pin(graph: GraphProto, shapes: Mapping[str, Sequence[int]]) -> None:
     inputs = {info.name: info.type.tensor_type for info in graph.input}
+    named = [
+        pair
+        for info in graph.input
+        for pair in zip(size_names(info), inputs[info.name].shape.dim, strict=True)
+    ]
     for name, shape in shapes.items():
         if name not in inputs:
             raise InputError(
@@ -160,9 +170,23 @@ def _pin(graph: GraphProto, shapes: Mapping[str, Sequence[int]]) -> None:
             dim = declared[axis] if axis < len(declared) else declared.add()
             if size >= 0:
                 dim.dim_value = size
+    _share_pinned_sizes(named)
 
 
-def _fits(shape: Sequence[int], declared: Sequence[onnx.TensorShapeProto.Dimension]) -> bool:
+def _share_pinned_sizes(named: Sequence[tuple[str, Dimension]]) -> None:
+    pinned = {name: dim.dim_value for name, dim in named if name and dim.HasField("dim_value")}
+    for name, dim in named:
+        if name in pinned and not dim.HasField("dim_value"):
+            dim.dim_value = pinned[name]
+
+
+def size_names(info: ValueInfoProto) -> list[str]:
+    """For each axis, the name that says which other sizes are equal to it, or "" if none does."""
+    names = [dim.dim_param for dim in info.type.tensor_type.shape.dim]
+    return ["" if n.lower() in _PLACEHOLDERS or names.count(n) > 1 else n for n in names]
+
+
+def _fits(shape: Sequence[int], declared: Sequence[Dimension]) -> bool:
     return len(shape) == len(declared) and all(
         dim.dim_value <= 0 or dim.dim_value == size
         for size, dim in zip(shape, declared, strict=True)

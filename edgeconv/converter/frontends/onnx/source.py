@@ -18,9 +18,6 @@ from edgeconv.errors import InputError, UnsupportedError
 from edgeconv.graph import Array, Dim, Model, Tensor, symbol
 from edgeconv.oracles import onnxruntime
 
-#: Exporters give these names to dimensions that have nothing to do with each other.
-_PLACEHOLDERS = {"", "?", "-1", "none", "unk", "unknown", "dynamic"}
-
 
 def load(source: str | os.PathLike[str] | bytes | ModelProto, options: SourceOptions) -> Source:
     if options.signatures:
@@ -71,16 +68,13 @@ def _input(target: Builder, info: ValueInfoProto) -> Value:
 def _input_shape(info: ValueInfoProto) -> list[Dim]:
     if not info.type.tensor_type.HasField("shape"):
         raise UnsupportedError(f"input {info.name!r} has no rank: give it one with --input-shape")
-    dims = info.type.tensor_type.shape.dim
-    labels = [dim.dim_param for dim in dims]
-    shape: list[Dim] = []
-    for axis, (dim, label) in enumerate(zip(dims, labels, strict=True)):
-        if dim.HasField("dim_value") and dim.dim_value >= 0:
-            shape.append(dim.dim_value)
-        elif label.lower() in _PLACEHOLDERS or labels.count(label) > 1:
-            shape.append(symbol(f"{info.name}[{axis}]"))
-        else:
-            shape.append(symbol(label))
+    declared = zip(info.type.tensor_type.shape.dim, loading.size_names(info), strict=True)
+    shape: list[Dim] = [
+        dim.dim_value
+        if dim.HasField("dim_value") and dim.dim_value >= 0
+        else symbol(name or f"{info.name}[{axis}]")
+        for axis, (dim, name) in enumerate(declared)
+    ]
     if math.prod(max(dim, 1) for dim in shape if isinstance(dim, int)) >= 1 << 31:
         raise InputError(f"input {info.name!r} has the shape {shape}, too large for .tflite")
     return shape

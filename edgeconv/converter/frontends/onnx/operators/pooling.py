@@ -3,6 +3,8 @@
 import functools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +47,17 @@ def global_max_pool(x: Value) -> Value:
 def global_lp_pool(x: Value, *, p: int = 2) -> Value:
     total = arrays.reduce("SUM", binary("POW", abs(x), p), range(2, x.rank), keep=True)
     return binary("POW", total, 1 / p)
+
+
+def _windows(x: Value, *attributes: Any) -> list[Window]:
+    """As in ONNX Runtime, an axis a little shorter than the window still gives one result."""
+
+    def fitted(window: Window) -> Window:
+        lacking = window.span - window.size - sum(window.pads)
+        fits = not isinstance(lacking, int) or not 0 < lacking < window.stride
+        return window if fits else replace(window, overhang=window.overhang + lacking)
+
+    return [fitted(window) for window in windows(x.shape[2:], *attributes)]
 
 
 def _has_builtin(axes: Sequence[Window]) -> bool:
@@ -91,7 +104,7 @@ def max_pool(
     storage_order: int = 0,
     outputs: int,
 ) -> tuple[Value, ...]:
-    axes = windows(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    axes = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     # A maximum is one of its inputs, so quantized values keep their scale.
     scale = x.tensor.quantization
     real = emit("DEQUANTIZE", x) if scale else x.cast(np.float32)
@@ -162,7 +175,7 @@ def average_pool(
     ceil_mode: int = 0,
     count_include_pad: int = 0,
 ) -> Value:
-    axes = windows(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    axes = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     image, axes = to_image(x, axes)
     padding = padding_mode(axes) if _has_builtin(axes) else None
     counts_pads = count_include_pad and any((w.before, w.after) != (0, 0) for w in axes)
@@ -213,7 +226,7 @@ def lp_pool(
     ceil_mode: int = 0,
     p: int = 2,
 ) -> Value:
-    axes = windows(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    axes = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     mean = _mean_with_zeros(*to_image(binary("POW", abs(x), p), axes))
     return from_image(binary("POW", mean * math.prod(kernel_shape), 1 / p), x.rank)
 
