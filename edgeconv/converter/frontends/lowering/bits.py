@@ -20,8 +20,9 @@ def _by_words(function: Callable[[Value, Value], Value], a: Value, b: Value) -> 
     """Apply a function of int32 bits to integers of any width."""
     if a.dtype.itemsize <= 4:
         return function(a.cast(np.int32), b.cast(np.int32)).cast(a.dtype)
-    halves = (emit("BITCAST", x, dtype=np.dtype(np.int32)) for x in (a, b))
-    return emit("BITCAST", function(*halves), dtype=a.dtype)
+    halves = (emit("BITCAST", x, dtype=np.dtype(np.int32), shape=(*x.shape, 2)) for x in (a, b))
+    words = function(*halves)
+    return emit("BITCAST", words, dtype=a.dtype, shape=words.shape[:-1])
 
 
 def _xor(a: Value, b: Value) -> Value:

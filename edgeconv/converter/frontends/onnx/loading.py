@@ -27,10 +27,7 @@ def read(source: str | os.PathLike[str] | bytes | ModelProto, options: SourceOpt
     model = _parse(source)
     _check_opset(model)
     if model.functions:
-        try:
-            model = onnx.inliner.inline_local_functions(model)
-        except _ONNX_ERRORS as error:
-            raise InputError(f"the model's functions cannot be expanded: {error}") from error
+        model = _inline_functions(model)
     _cut(model, options)
     structure.check_supported(model.graph.node, structure.opsets(model.opset_import))
     _load_external_data(model, source)
@@ -55,6 +52,20 @@ def _parse(source: str | os.PathLike[str] | bytes | ModelProto) -> ModelProto:
     if not model.graph.output or not model.opset_import:
         raise InputError(f"{label} is not an ONNX model, or is truncated")
     return model
+
+
+def _inline_functions(model: ModelProto) -> ModelProto:
+    # onnx's inliner drops the default values of attributes, so each call spells them out.
+    defaults = {(f.domain, f.name, f.overload): f.attribute_proto for f in model.functions}
+    nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]
+    for node in structure.with_nested(nodes):
+        given = {attribute.name for attribute in node.attribute}
+        own = defaults.get((node.domain, node.op_type, node.overload), ())
+        node.attribute.extend(attribute for attribute in own if attribute.name not in given)
+    try:
+        return onnx.inliner.inline_local_functions(model)
+    except _ONNX_ERRORS as error:
+        raise InputError(f"the model's functions cannot be expanded: {error}") from error
 
 
 def _check_opset(model: ModelProto) -> None:

@@ -29,6 +29,13 @@ def subgraphs(node: NodeProto) -> list[GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
+def with_nested(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    for node in nodes:
+        yield node
+        for graph in subgraphs(node):
+            yield from with_nested(graph.node)
+
+
 def stored_names(graph: GraphProto) -> set[str]:
     sparse = (tensor.values for tensor in graph.sparse_initializer)
     return {tensor.name for tensor in (*graph.initializer, *sparse)}
@@ -85,9 +92,7 @@ def schedule(
 def check_supported(nodes: Iterable[NodeProto], versions: Mapping[str, int]) -> None:
     """Name every operator and attribute that cannot be translated, all at once."""
     missing: dict[str, list[str]] = {}
-    pending = list(nodes)
-    for node in pending:
-        pending += [child for graph in subgraphs(node) for child in graph.node]
+    for node in with_nested(nodes):
         name = operator_name(node)
         if name in OPERATORS:
             unknown = [
