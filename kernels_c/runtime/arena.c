@@ -55,7 +55,7 @@ static void use(arena *a, ec_tensor *t, int step) {
 
 static void list_step(arena *a, int index) {
   ec_step *step = &a->graph->steps[index];
-  size_t strip_bytes = ec_size_mul(ec_strip_bytes(step), a->graph->interpreter->options.threads);
+  size_t strip_bytes = ec_size_mul(step->strip_bytes, a->graph->interpreter->options.threads);
   if (strip_bytes) add_buffer(a, strip_bytes, index, &step->strips);
   for (int n = 0; n < step->node_count; n++) {
     ec_node *node = step->nodes[n];

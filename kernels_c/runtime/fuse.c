@@ -6,9 +6,9 @@ enum {
   /* A tensor smaller than this stays in the L2 cache whole, and strips would only add calls. */
   MIN_STRIPPED_BYTES = 128 << 10,
   /* What the rows in flight between a step's stages should add up to. */
-  STRIP_BYTES = 96 << 10,
+  STRIP_BYTES = 192 << 10,
   /* A strip reads all weights again, so it is at least this many pixels for each kernel call. */
-  MIN_STRIP_PIXELS = 96,
+  MIN_STRIP_PIXELS = 192,
   MAX_STRIPPED_WEIGHT_BYTES = 256 << 10,
   MAX_FUSED_PAD = 64,
 };
@@ -91,6 +91,9 @@ static bool rows_can_follow(const ec_step *step, const ec_tensor *link, const ec
   if (!before || next->inputs[0] != link || link->bytes < MIN_STRIPPED_BYTES) return false;
   if (before->rows.images != r->images || before->rows.y.out != r->y.in) return false;
   if (before->rows.out_row_bytes != r->in_row_bytes || !next->outputs[0]->count) return false;
+  /* The rows that one strip shares with the next are moved every time. */
+  if ((ec_window_reach(&r->y) - r->y.stride) * (int64_t)r->in_row_bytes > STRIP_BYTES / 2)
+    return false;
   size_t weights = r->weight_bytes;
   int stages = 1;
   for (int i = 0; i < step->node_count; i++) {
@@ -149,6 +152,11 @@ ec_status ec_plan_steps(ec_graph *g) {
     *order++ = node;
     step->node_count++;
   }
-  for (int i = 0; i < g->step_count; i++) choose_strip_rows(&g->steps[i]);
+  for (step = g->steps; step < g->steps + g->step_count; step++) {
+    const ec_node *first = step->nodes[0];
+    if (!is_chainable(first) || first->map || !first->outputs[0]->count) continue;
+    choose_strip_rows(step);
+    ec_plan_strips(step);
+  }
   return EDGECONV_OK;
 }

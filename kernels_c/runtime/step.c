@@ -86,12 +86,13 @@ static bool has_work(const ec_node *node) {
   return node->op->side_effects || node->sized_by_eval;
 }
 
-ec_status ec_run_step(const ec_step *step) {
+ec_status ec_run_step(ec_step *step) {
   ec_node *first = step->nodes[0];
   if (!has_work(first)) return EDGECONV_OK;
   if (first->is_view || first->joins_inputs) {
     gather_inputs(first, first->is_view ? 1 : first->input_count);
   } else if (first->rows.run || first->map) {
+    if (!first->map && first->mode != EC_NODE_PLANNED) ec_plan_strips(step);
     int done = first->map ? 0 : ec_run_strips(step);
     if (done < step->node_count) run_maps(step, done);
   } else {

@@ -14,11 +14,17 @@ typedef struct {
   ec_node **nodes;
   int node_count;
   int32_t strip_rows; /* of the last stage's output; 0 for all at once */
-  uint8_t *strips;    /* ec_strip_bytes() for each thread */
+  uint8_t *strips;    /* strip_bytes for each thread */
   double seconds;
+
+  /* Set by ec_plan_strips(). */
+  int stage_count, parts;
+  uint8_t stage_starts[EC_MAX_STAGES + 1];
+  bool by_channels; /* threads take channels, not rows */
+  size_t strip_bytes, buffer_offsets[EC_MAX_STAGES - 1];
 } ec_step;
 
-ec_status ec_run_step(const ec_step *step);
+ec_status ec_run_step(ec_step *step);
 /* For all threads together. */
 size_t ec_node_scratch_bytes(const ec_node *node);
 /* Into how many parts work on this many elements is worth splitting. */
@@ -30,9 +36,10 @@ void ec_run_map(const ec_node *node, const ec_tensor *chained, void *values, siz
 
 /* strips.c */
 
+/* For a step that starts with a rows node and has outputs. */
+void ec_plan_strips(ec_step *step);
 /* Returns how many of the step's nodes have run; any others are maps. */
 int ec_run_strips(const ec_step *step);
-size_t ec_strip_bytes(const ec_step *step);
 
 static inline int64_t ec_window_reach(const ec_window *w) {
   return (int64_t)(w->size - 1) * w->dilation + 1;

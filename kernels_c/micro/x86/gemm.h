@@ -19,6 +19,7 @@ typedef struct {
   ints bias[MAX_VECTORS];
   scaling scalings[MAX_VECTORS];
   byte_range range;
+  bool has_min, has_max; /* for floats */
 } block;
 
 typedef ints tile[MAX_ROWS][MAX_VECTORS];
@@ -144,10 +145,6 @@ static __attribute__((noinline, unused)) void store_row(const block *b, size_t p
                                                         const ints *sums) {
   ec_requant_mode mode = b->args->epilogue->mode;
   uint8_t *out = b->out + pixel * b->args->out_stride;
-  if (mode == EC_STORE_SUMS) {
-    memcpy(out, sums, b->count * sizeof(int32_t));
-    return;
-  }
   ints values[4] = {0};
   for (size_t v = 0; v * LANES < b->count; v++) {
     values[v] = mode == EC_REQUANT_REAL ? finish(EC_REQUANT_REAL, b, (int)v, sums[v])
@@ -164,7 +161,10 @@ EC_INLINE void run_tile(ec_operand operand, int rows, int vectors, const block *
   EACH_SUM sums[r][v] = b->bias[v];
   multiply(operand, rows, vectors, b, pixel, sums);
   if (operand == EC_OPERAND_F32) {
-    EACH_SUM sums[r][v] = (ints)clamp_floats((floats)sums[r][v], e->min_f32, e->max_f32);
+    /* On AMD, min and max take the multipliers' turns. */
+    floats min = MM(set1_ps)(e->min_f32), max = MM(set1_ps)(e->max_f32);
+    if (b->has_min) EACH_SUM sums[r][v] = (ints)MM(max_ps)(min, (floats)sums[r][v]);
+    if (b->has_max) EACH_SUM sums[r][v] = (ints)MM(min_ps)(max, (floats)sums[r][v]);
     store_words(rows, vectors, b, pixel, sums);
     return;
   }
@@ -175,6 +175,8 @@ EC_INLINE void run_tile(ec_operand operand, int rows, int vectors, const block *
     store_bytes(EC_REQUANT_RELU, rows, vectors, b, pixel, sums);
   } else if (e->mode == EC_REQUANT_SIGNED) {
     store_bytes(EC_REQUANT_SIGNED, rows, vectors, b, pixel, sums);
+  } else if (e->mode == EC_STORE_SUMS) {
+    store_words(rows, vectors, b, pixel, sums);
   } else if (e->mode == EC_REQUANT_REAL && rows == 1) {
     store_bytes(EC_REQUANT_REAL, rows, vectors, b, pixel, sums);
   } else {
@@ -215,6 +217,7 @@ EC_INLINE void run_gemm(ec_operand operand, size_t most_vectors, const ec_gemm_a
   b.args = g;
   b.weights = g->weights;
   b.range = load_range(g->epilogue);
+  b.has_min = g->epilogue->min_f32 > -INFINITY, b.has_max = g->epilogue->max_f32 < INFINITY;
   size_t out_size = operand == EC_OPERAND_F32 || g->epilogue->mode == EC_STORE_SUMS ? 4 : 1;
   for (b.channel = g->channel; b.channel < g->channel_end; b.channel += b.count) {
     b.count = EC_MIN(most_vectors * LANES, g->channel_end - b.channel);
