@@ -68,7 +68,7 @@ typedef struct {
 
 /* With x = (a - a_zero) << left_shift and y likewise from b, the kernels store
  *   add:   out(a(x) + b_sign * b(y))
- *   mul:   out(x * y), where out.shift <= 0
+ *   mul:   out(x * y), where out.shift < 0
  *   prelu: x >= 0 ? a(x) : out(x * y) */
 typedef struct {
   int32_t a_zero, b_zero, left_shift, b_sign;

@@ -66,7 +66,7 @@ EC_INLINE u8v add_bytes(const ec_arithmetic *p, u8v a, u8v b) {
 }
 
 EC_INLINE i16v centred(const ec_arithmetic *p, u8v x, int32_t zero, int half) {
-  return widen_bytes(x ^ p->flip, half) - splat_words(zero);
+  return subtract_bytes(x ^ p->flip, splat_bytes(zero), half);
 }
 
 EC_INLINE i32v product(const ec_arithmetic *p, u8v a, u8v b, int quarter) {
@@ -74,9 +74,14 @@ EC_INLINE i32v product(const ec_arithmetic *p, u8v a, u8v b, int quarter) {
                         centred(p, b, p->b_zero, quarter / 2), quarter % 2);
 }
 
+/* Rounding is shorter where the compiler can see that the shift is not 0. */
+EC_INLINE i32v scale_down(i32v x, ec_rescale r) {
+  return rounding_shift(high_multiply(x, splat_lanes(r.multiplier)), EC_MAX(-r.shift, 1));
+}
+
 EC_INLINE u8v multiply_bytes(const ec_arithmetic *p, u8v a, u8v b) {
   quarters q;
-  EACH_QUARTER q.of[k] = to_common_scale(product(p, a, b, k), 0, p->out);
+  EACH_QUARTER q.of[k] = scale_down(product(p, a, b, k), p->out);
   return to_bytes(q, p->store);
 }
 
@@ -107,7 +112,7 @@ EC_INLINE u8v add_words(const ec_arithmetic *p, u8v a, u8v b) {
 
 EC_INLINE i32v scaled_product(const ec_arithmetic *p, u8v a, u8v b, int half) {
   i32v x = widen_words((i16v)a, half) - p->a_zero, y = widen_words((i16v)b, half) - p->b_zero;
-  return to_common_scale(x * y, 0, p->out);
+  return scale_down(x * y, p->out);
 }
 
 EC_INLINE u8v scale_words(const ec_arithmetic *p, u8v a, u8v b) {
@@ -148,7 +153,7 @@ static void dequantize8(const void *params, const ec_strided *in, void *out, siz
     /* in_order()'s inverse makes widening keep the order. */
     u8v x = out_of_order(load(from + i)) ^ p.store.flip;
     EACH_QUARTER {
-      i16v steps = widen_bytes(x, k / 2) - splat_words(p.store.zero_point);
+      i16v steps = subtract_bytes(x, splat_bytes(p.store.zero_point), k / 2);
       store_floats((float *)out + i + k * LANES,
                    multiply(to_floats(widen_words(steps, k % 2)), splat(p.scale)));
     }

@@ -61,6 +61,10 @@ EC_INLINE i32v load_signed_bytes(const uint8_t *from) {
   return widen_words((i16v)vmovl_s8(vreinterpret_s8_u32(vdup_n_u32(four))), 0);
 }
 
+EC_INLINE i16v subtract_bytes(u8v a, u8v b, int half) {
+  return (i16v)vsubl_u8(HALF(u8, U8(a), half), HALF(u8, U8(b), half));
+}
+
 EC_INLINE i32v multiply_words(i16v a, i16v b, int half) {
   return (i32v)vmull_s16(HALF(s16, S16(a), half), HALF(s16, S16(b), half));
 }
@@ -87,7 +91,7 @@ EC_INLINE i32v high_multiply(i32v x, i32v multiplier) {
 
 /* NEON rounds ties up, so a negative value first loses one. */
 EC_INLINE i32v rounding_shift(i32v x, int shift) {
-  return (i32v)vrshlq_s32(vsraq_n_s32(S32(x), S32(x & -shift), 31), vdupq_n_s32(-shift));
+  return (i32v)vrshlq_s32(vsraq_n_s32(S32(x), S32(x & -(shift > 0)), 31), vdupq_n_s32(-shift));
 }
 
 #ifdef __aarch64__
@@ -100,17 +104,21 @@ EC_INLINE i32v widen_twice(u8v x, int quarter) {
 }
 
 typedef struct {
-  uint8x16x4_t parts[4];
+  uint8x16x4_t first, second, third, fourth; /* an array would be left in memory */
 } byte_table;
 
 EC_INLINE void load_table(byte_table *table, const uint8_t entries[256]) {
-  UNROLL for (int i = 0; i < 4; i++) table->parts[i] = vld1q_u8_x4(entries + 64 * i);
+  table->first = vld1q_u8_x4(entries);
+  table->second = vld1q_u8_x4(entries + 64);
+  table->third = vld1q_u8_x4(entries + 128);
+  table->fourth = vld1q_u8_x4(entries + 192);
 }
 
 EC_INLINE u8v look_up(const byte_table *table, u8v x) {
-  uint8x16_t y = vqtbl4q_u8(table->parts[0], U8(x));
-  UNROLL for (int i = 1; i < 4; i++) y = vqtbx4q_u8(y, table->parts[i], U8(x - (uint8_t)(64 * i)));
-  return (u8v)y;
+  uint8x16_t y = vqtbl4q_u8(table->first, U8(x));
+  y = vqtbx4q_u8(y, table->second, U8(x - 64));
+  y = vqtbx4q_u8(y, table->third, U8(x - 128));
+  return (u8v)vqtbx4q_u8(y, table->fourth, U8(x - 192));
 }
 #else
 EC_INLINE f32v ratio(f32v a, f32v b) {

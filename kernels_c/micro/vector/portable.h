@@ -56,6 +56,9 @@ EC_INLINE i16v widen_bytes(u8v x, int half) { BY_LANE(i16v, x[8 * half + i]); }
 EC_INLINE i32v widen_words(i16v x, int half) { BY_LANE(i32v, x[4 * half + i]); }
 /* widen_words(widen_bytes(x, quarter / 2), quarter % 2) */
 EC_INLINE i32v widen_twice(u8v x, int quarter) { BY_LANE(i32v, x[4 * quarter + i]); }
+EC_INLINE i16v subtract_bytes(u8v a, u8v b, int half) {
+  return widen_bytes(a, half) - widen_bytes(b, half);
+}
 EC_INLINE i32v multiply_words(i16v a, i16v b, int half) {
   return widen_words(a, half) * widen_words(b, half);
 }

@@ -92,6 +92,10 @@ EC_INLINE i32v widen_twice(u8v x, int quarter) {
   return (i32v)ON_INTEGERS(shuffle_epi8, x, (lane_numbers() & 3) + 4 * quarter + ~0xff);
 }
 
+EC_INLINE i16v subtract_bytes(u8v a, u8v b, int half) {
+  return widen_bytes(a, half) - widen_bytes(b, half);
+}
+
 EC_INLINE i32v multiply_words(i16v a, i16v b, int half) {
   return (i32v)UNPACK(16, half, a * b, ON_INTEGERS(mulhi_epi16, a, b));
 }
