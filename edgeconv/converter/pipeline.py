@@ -8,27 +8,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from numpy.typing import ArrayLike
-
 from edgeconv import data
 from edgeconv.converter import passes, verification
 from edgeconv.converter.describe import describe, source_normalization
 from edgeconv.converter.loading import load_source
 from edgeconv.converter.passes.channels_last import Layouts, make_channels_last
 from edgeconv.converter.passes.legalize import legalize
-from edgeconv.converter.quantize import QuantizeOptions, fuse_qdq, quantize_model, replayable
+from edgeconv.converter.quantize import QuantizeOptions, fuse_qdq, quantize_model
+from edgeconv.converter.samples import Calibration, read_samples
 from edgeconv.converter.source import SourceOptions
 from edgeconv.converter.verification import Entry, SeededInputs, Verification
 from edgeconv.data.files import PathLike
 from edgeconv.data.images import Channels
 from edgeconv.errors import InputError
 from edgeconv.format.writer import write_model
-from edgeconv.graph import Graph, Model
+from edgeconv.graph import Model
 
 if TYPE_CHECKING:
     from edgeconv.report import QuantizationReport
 
-Calibration: TypeAlias = PathLike | Iterable[Mapping[str, ArrayLike]]
 Progress: TypeAlias = Callable[[str, int, int | None], None]
 
 
@@ -106,43 +104,61 @@ def run_conversion(
     progress: Progress | None = None,
 ) -> Conversion:
     """`convert`, with what it found along the way."""
-    report = progress or (lambda description, done, total: None)
-    options = QuantizeOptions(
-        quantize, io_type, tuple(_names(keep_float) or ()), min_sqnr, mean, std
-    )
+    patterns = tuple(_names(keep_float) or ())
+    options = QuantizeOptions(quantize, io_type, patterns, min_sqnr, mean, std)
     names = data.read_labels(Path(labels)) if isinstance(labels, str | os.PathLike) else labels
-    report("Converting", 0, None)
     choices = SourceOptions(_shapes(input_shapes), *map(_names, (inputs, outputs, signatures)))
+    report = progress or (lambda description, done, total: None)
+
+    report("Converting", 0, None)
     loaded = load_source(source, choices)
     model, layouts = optimize(loaded.translate(), channels_last=channels_last)
-    if mean is None and std is None and calibration is not None:
-        mean, std = source_normalization(model)
-        options = dataclasses.replace(options, mean=mean, std=std)
     samples = None
     if calibration is not None:
-        samples = replayable(_samples(calibration, model.main, mean, std, fit))
+        options = _with_normalization(options, model)
+        samples = read_samples(calibration, model.main, layouts[0], options.mean, options.std, fit)
     entries = _entries(model, layouts, samples)
     result = Conversion(b"", None, None, model.notes)
-    is_quantizing = quantize is not None or io_type not in (None, "float32")
-    if not is_quantizing:
-        describe(model, mean, std, names)
-    result.content = write_model(model) if verify or not is_quantizing else b""
-    if not is_quantizing:
-        del model, layouts  # The source's runtime needs the memory.
+    is_float = quantize is None and io_type in (None, "float32")
+    if is_float:
+        describe(model, options.mean, options.std, names)
+    if is_float or verify:
+        result.content = write_model(model)
+    if is_float:
+        del model  # Its weights are in the bytes now, and the source's runtime needs the memory.
     if verify:
         report("Verifying", 0, None)
         result.verification = verification.verify(loaded, result.content, entries)
-    if is_quantizing:
-        seeded = samples is None and quantize not in ("int8", "int16") and verify
-        if seeded and result.verification:
-            accepted = [dict(sample) for sample in result.verification.samples]
-            samples = data.Samples(lambda: iter(accepted), len(accepted))
-        model, result.quantization = quantize_model(
-            model, options, samples, progress, seeded=seeded
-        )
-        describe(model, mean, std, names, raw_pixels=result.quantization.raw_pixels)
-        result.content = write_model(model)
+    if not is_float:
+        del loaded
+        _quantize(model, options, samples, names, progress, result)
     return result
+
+
+def _with_normalization(options: QuantizeOptions, model: Model) -> QuantizeOptions:
+    if options.mean is not None or options.std is not None:
+        return options
+    mean, std = source_normalization(model)
+    return dataclasses.replace(options, mean=mean, std=std)
+
+
+def _quantize(
+    model: Model,
+    options: QuantizeOptions,
+    samples: data.Samples | None,
+    labels: Sequence[str] | None,
+    progress: Progress | None,
+    result: Conversion,
+) -> None:
+    seeded = False
+    if samples is None and not options.calibrates and result.verification:
+        # No calibration is needed, but the summary needs something to measure the loss on.
+        accepted = [dict(sample) for sample in result.verification.samples]
+        samples, seeded = data.Samples(lambda: iter(accepted), len(accepted)), True
+    result.content = b""
+    model, result.quantization = quantize_model(model, options, samples, progress, seeded=seeded)
+    describe(model, options.mean, options.std, labels, raw_pixels=result.quantization.raw_pixels)
+    result.content = write_model(model)
 
 
 def optimize(model: Model, *, channels_last: bool = False) -> tuple[Model, list[Layouts]]:
@@ -183,21 +199,10 @@ def _shapes(shapes: Mapping[str, Sequence[int | None]] | None) -> dict[str, tupl
     return checked
 
 
-def _samples(
-    calibration: Calibration, graph: Graph, mean: Channels, std: Channels, fit: str
-) -> data.Samples:
-    specs = [
-        data.InputSpec(name, tuple(d if isinstance(d, int) else -1 for d in x.shape), x.dtype)
-        for name, x in zip(graph.input_names, graph.inputs, strict=True)
-    ]
-    return data.samples(calibration, specs, mean, std, fit)
-
-
 def _entries(model: Model, layouts: Sequence[Layouts], samples: data.Samples | None) -> list[Entry]:
     keys = {signature.graph: signature.key for signature in model.signatures}
     entries = []
     for graph, layout in zip(model.entry_points, layouts, strict=True):
-        given = samples if graph is model.main else None
         entries.append(
             Entry(
                 signature=None if graph is model.main else keys[graph],
@@ -205,8 +210,8 @@ def _entries(model: Model, layouts: Sequence[Layouts], samples: data.Samples | N
                 inputs=graph.input_names,
                 outputs=graph.output_names,
                 layouts=layout,
-                samples=SeededInputs(graph) if given is None else given,
-                seeded=given is None,
+                samples=samples if graph is model.main else None,
+                seeded=SeededInputs(graph),
                 quantized=any(x.quantization for node in graph for x in node.outputs),
             )
         )

@@ -56,6 +56,8 @@ def _sink_all(graph: Graph) -> None:
     for node in graph:
         if node.op == "TRANSPOSE":
             _merge(graph, node)
+        elif node.op == "PACK":
+            _sink_through_pack(graph, node)
         else:
             _sink_through(graph, node)
 
@@ -121,6 +123,18 @@ def _sink_through(graph: Graph, node: Node) -> None:
         editing.replace(graph, node, [b.op("GATHER", shape, list(undo))])
     elif _is_worth_sinking(graph, node, x, perm):
         _permute(graph, [node], perm)
+
+
+def _sink_through_pack(graph: Graph, node: Node) -> None:
+    sources = [editing.private_producer(graph, x, "TRANSPOSE") for x in node.operands]
+    perm = permutation(sources[0])
+    if perm is None or any(permutation(source) != perm for source in sources):
+        return
+    b, axis = Builder.before(node), node.options.get("axis", 0) % node.output.rank
+    parts = (source.input(0) for source in sources if source)
+    packed = b.op("PACK", *parts, axis=axis, quantization=node.output.quantization)
+    order = [old + (old >= axis) for old in perm]
+    editing.replace(graph, node, [b.transpose(packed, [*order[:axis], axis, *order[axis:]])])
 
 
 def _is_worth_sinking(graph: Graph, node: Node, x: Tensor, perm: Perm) -> bool:

@@ -1,8 +1,9 @@
 """Runs the source and the converted model on the same samples, and judges the results."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from edgeconv.interpreter._session import Session
 from edgeconv.oracles.tolerances import Difference, compare
 
 SAMPLE_COUNT = 2
-_MOST_DRIFTS = 4
+_MOST_TRIALS = 6
 
 Sample = Mapping[str, Array]
 
@@ -30,9 +31,10 @@ class Entry:
     inputs: Sequence[str]
     outputs: Sequence[str]
     layouts: Layouts
-    samples: Iterable[Sample]
-    #: Whether the samples are guesses, which the source may refuse.
-    seeded: bool
+    #: The user's samples, if any.
+    samples: Iterable[Sample] | None
+    #: Guesses, which the source may refuse.
+    seeded: Iterable[Sample]
     #: Whether the source itself computes in quantized steps.
     quantized: bool
 
@@ -41,13 +43,13 @@ class Entry:
 class Verification:
     oracle: str
     #: The samples that were compared, for the first entry point.
-    samples: list[Sample]
-    seeded: bool
+    samples: list[Sample] = field(default_factory=list)
+    seeded: bool = True
     #: The largest difference, as a fraction of the range of the float tensor that has it.
     error: float = 0
     #: How many inner tensors were compared one operator at a time, if the outputs could not be.
     isolated: int = 0
-    #: How many further seeded inputs matched operator by operator, but not at the outputs.
+    #: How many further samples matched operator by operator, but not at the outputs.
     set_aside: int = 0
 
     def __str__(self) -> str:
@@ -63,29 +65,40 @@ class Verification:
 
 def verify(source: Source, content: bytes, entries: Sequence[Entry]) -> Verification:
     """Raises MismatchError, naming the first source node whose result differs."""
-    result = Verification(source.oracle, [], entries[0].seeded)
-    result.samples, *_ = [_verify_entry(source, content, entry, result) for entry in entries]
+    result = Verification(source.oracle)
+    (result.samples, result.seeded), *_ = [
+        _verify_entry(source, content, e, result) for e in entries
+    ]
     return result
 
 
 def _verify_entry(
     source: Source, content: bytes, entry: Entry, result: Verification
-) -> list[Sample]:
-    matched: list[Sample] = []
-    drifts: list[MismatchError] = []
-    for sample, expected in _accepted_samples(source, entry):
-        try:
-            _Trial(source, content, entry, sample).judge(expected, result)
+) -> tuple[list[Sample], bool]:
+    """The samples that matched, and whether they are seeded.
+
+    On some inputs a model amplifies rounding past any tolerance: the logarithm of a silent band,
+    the variance of a flat image. Such a sample must match operator by operator, and does not count.
+    """
+    drifts: list[_DriftError] = []
+    for seeded in (True,) if entry.samples is None else (False, True):
+        matched: list[Sample] = []
+        accepted = _guessed(source, entry, required=not drifts) if seeded else _given(source, entry)
+        for sample, expected in itertools.islice(accepted, _MOST_TRIALS):
+            try:
+                _Trial(source, content, entry, sample).judge(expected, result)
+            except _DriftError as drift:
+                drifts.append(drift)
+                continue
             matched.append(sample)
-        except _DriftError as drift:
-            # A guess may be far from what the model expects, and make it amplify rounding.
-            drifts.append(MismatchError(*drift.args))
-        if len(matched) == SAMPLE_COUNT or len(drifts) == _MOST_DRIFTS:
-            break
-    if drifts and not matched:
-        raise drifts[0]
-    result.set_aside += len(drifts)
-    return matched
+            if len(matched) == SAMPLE_COUNT:
+                break
+        if matched:
+            result.set_aside += len(drifts)
+            return matched, seeded
+        if not drifts:
+            raise InputError("there are no calibration samples")
+    raise MismatchError(*drifts[0].args)
 
 
 def _source_feeds(entry: Entry, sample: Sample) -> dict[str, Array]:
@@ -98,30 +111,35 @@ def _source_feeds(entry: Entry, sample: Sample) -> dict[str, Array]:
     }
 
 
-def _accepted_samples(source: Source, entry: Entry) -> Iterator[tuple[Sample, Sample]]:
-    """The samples that the source can run, each with its outputs."""
-    refusal, any_ran = "no seeded size fits the model", False
-    for attempt, sample in enumerate(entry.samples):
+def _expected(source: Source, entry: Entry, sample: Sample) -> Sample:
+    return source.run(_source_feeds(entry, sample), entry.outputs, signature=entry.signature)
+
+
+def _given(source: Source, entry: Entry) -> Iterator[tuple[Sample, Sample]]:
+    for sample in entry.samples or ():
         try:
-            outputs = source.run(
-                _source_feeds(entry, sample), entry.outputs, signature=entry.signature
-            )
+            yield sample, _expected(source, entry, sample)
         except RunError as error:
-            if not entry.seeded:
-                raise InputError(f"cannot verify: {error}; pass --no-verify") from error
-            refusal = refusal if attempt else str(error)
-            continue
-        any_ran = True
-        yield sample, outputs
-    if not any_ran and entry.seeded:
+            raise InputError(f"cannot verify on the calibration samples: {error}") from error
+
+
+def _guessed(source: Source, entry: Entry, required: bool) -> Iterator[tuple[Sample, Sample]]:
+    """The seeded samples that the source can run, each with its outputs."""
+    refusals = []
+    for sample in entry.seeded:
+        try:
+            yield sample, _expected(source, entry, sample)
+            required = False
+        except RunError as error:
+            refusals.append(str(error))
+    if required:
+        reason = refusals[0] if refusals else "no seeded size fits the model"
         advice = "give real inputs with --calibration, or pass --no-verify"
-        raise InputError(f"cannot verify: {refusal}; {advice}")
-    if not any_ran:
-        raise InputError("there are no calibration samples")
+        raise InputError(f"cannot verify: {reason}; {advice}")
 
 
 class _DriftError(MismatchError):
-    """On a seeded input, each operator matches, but their rounding adds up to too much."""
+    """Each operator matches, but their rounding adds up to too much."""
 
 
 class _Trial:
@@ -186,7 +204,7 @@ class _Trial:
             raise MismatchError(self._message(outputs, culprit or first))
         if entry.quantized or (first and first.follows_rounding):
             return len(findings)
-        raise (_DriftError if entry.seeded else MismatchError)(self._message(outputs, first))
+        raise _DriftError(self._message(outputs, first))
 
     def _message(self, outputs: Mapping[str, Difference], first: Finding | None) -> str:
         wrong = next((f"output '{n}' {d}" for n, d in outputs.items() if not d.matches), "")

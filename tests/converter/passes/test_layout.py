@@ -55,6 +55,7 @@ BETWEEN = {
     "reverse": lambda b, x: b.op("REVERSE_V2", x, [1]),
     "shape": lambda b, x: b.op("MUL", x, b.cast(b.op("SUM", b.shape(x), [0]), "float32")),
     "squeeze and excite": squeeze_and_excite,
+    "pack": lambda b, x: b.op("SUM", b.op("PACK", x, nchw_conv(b, x, 4), axis=2), [2]),
     "quantized": fake_quantize,
 }
 
@@ -133,6 +134,7 @@ def random_step(b, random, x, pool):
         lambda: b.slice(x, axis, -2, None),
         lambda: b.op("GATHER", x, 0 if x.rank > 2 else [0, 0], axis=axis),
         lambda: b.op("SOFTMAX", x),
+        lambda: b.op("PACK", x, pick(others), axis=axis) if x.rank < 5 else x,
         lambda: b.expand_dims(x, axis) if x.rank < 5 else x,
         lambda: b.reshape(
             x, [*x.shape[:axis], product(x.shape[axis : axis + 2]), *x.shape[axis + 2 :]]

@@ -1,0 +1,67 @@
+"""The user's calibration data, in the layout of the converted model."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgeconv import data
+from edgeconv.converter.passes.channels_last import Layouts
+from edgeconv.converter.passes.permutations import inverse, permuted
+from edgeconv.converter.quantize import replayable
+from edgeconv.data.files import PathLike
+from edgeconv.data.images import Channels
+from edgeconv.errors import InputError
+from edgeconv.graph import Array, Graph
+
+Calibration: TypeAlias = PathLike | Iterable[Mapping[str, ArrayLike]]
+
+
+def read_samples(
+    calibration: Calibration,
+    graph: Graph,
+    layouts: Layouts,
+    mean: Channels,
+    std: Channels,
+    fit: str,
+) -> data.Samples:
+    """Arrays for an input made channels-last may be in its new layout, or else in the source's."""
+    perms = layouts.inputs
+    specs = [
+        data.InputSpec(name, tuple(d if isinstance(d, int) else -1 for d in x.shape), x.dtype)
+        for name, x in zip(graph.input_names, graph.inputs, strict=True)
+    ]
+    if not perms:
+        return replayable(data.samples(calibration, specs, mean, std, fit))
+    source_specs = [
+        spec._replace(shape=permuted(spec.shape, inverse(perms[spec.name])))
+        if spec.name in perms
+        else spec
+        for spec in specs
+    ]
+
+    def transposed(sample: Mapping[str, Array]) -> dict[str, Array]:
+        moved = {name: np.ascontiguousarray(sample[name].transpose(p)) for name, p in perms.items()}
+        return {**sample, **moved}
+
+    def in_either_layout(part: Any) -> data.Samples:
+        try:
+            samples = data.samples(part, specs, mean, std, fit)
+            next(iter(samples), None)
+        except InputError:
+            theirs = data.samples(part, source_specs, mean, std, fit)
+            return data.Samples(lambda: map(transposed, theirs), theirs.count)
+        return samples
+
+    if isinstance(calibration, str | os.PathLike | Mapping):
+        return replayable(in_either_layout(calibration))
+
+    def read() -> Iterator[dict[str, Array]]:
+        for item in calibration:
+            yield from in_either_layout([item])
+
+    return replayable(
+        data.Samples(read, len(calibration) if isinstance(calibration, Sized) else None)
+    )
