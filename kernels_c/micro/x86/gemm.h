@@ -203,6 +203,10 @@ EC_INLINE void run_block(ec_operand operand, int vectors, block *b) {
   }
   size_t pixel = 0, count = b->args->pixel_count;
   int tall = splits_nibbles(operand) ? 1 : tallest_tile(vectors), half = tall / 2;
+  /* A lone row would wait on the latency of its few sums, so some tiles give up a row instead. */
+  if (operand != EC_OPERAND_I16 && EC_BITS == 256 && tall == 6 && count >= 25) {
+    for (; (count - pixel) % 3; pixel += 5) run_tile(operand, 5, vectors, b, pixel);
+  }
   for (; tall > 1 && pixel + tall <= count; pixel += tall)
     run_tile(operand, tall, vectors, b, pixel);
   if (half > 1 && pixel + half <= count) {
