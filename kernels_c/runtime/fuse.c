@@ -14,10 +14,16 @@ enum {
 };
 
 static void count_readers(ec_graph *g) {
-  for (int i = 0; i < g->tensor_count; i++) g->tensors[i].readers = g->tensors[i].is_output;
+  for (ec_tensor *t = g->tensors; t < g->tensors + g->tensor_count; t++) {
+    t->readers = t->is_output;
+    t->last_reader = NULL;
+  }
   for (int n = 0; n < g->node_count; n++) {
     for (int i = 0; i < g->nodes[n].input_count; i++) {
-      if (g->nodes[n].inputs[i]) g->nodes[n].inputs[i]->readers++;
+      ec_tensor *t = g->nodes[n].inputs[i];
+      if (!t) continue;
+      t->readers++;
+      t->last_reader = &g->nodes[n];
     }
   }
 }
@@ -49,6 +55,7 @@ static void absorb_pad(ec_node *node) {
   node->rows.in_row_bytes = ec_shape_span(&image->shape, 2, 4) * ec_type_size(image->type);
   node->unfused_input = padded;
   node->inputs[0] = image;
+  if (image->last_reader == pad) image->last_reader = node;
   pad->mode = EC_NODE_ABSORBED;
 }
 
@@ -109,12 +116,26 @@ static bool is_chainable(const ec_node *node) {
          !node->joins_inputs;
 }
 
-static bool can_follow(const ec_step *step, const ec_node *next) {
+/* State may be written by a node that comes in between. */
+static bool inputs_are_ready(const ec_node *node) {
+  for (int i = 0; i < node->input_count; i++) {
+    const ec_tensor *t = node->inputs[i];
+    if (!t || ec_is_constant(t)) continue;
+    if (t->storage == EC_VARIABLE || (t->producer && !t->producer->is_scheduled)) return false;
+  }
+  return true;
+}
+
+/* The node that extends the step, wherever the file has it, or NULL. */
+static ec_node *follower(const ec_step *step) {
   const ec_node *last = step->nodes[step->node_count - 1];
-  if (!is_chainable(last) || !is_chainable(next)) return false;
+  if (step->node_count == EC_MAX_STEP_NODES || !is_chainable(last)) return NULL;
   const ec_tensor *link = last->outputs[0];
-  if (link->readers != 1 || link->count == 0) return false;
-  return next->map ? map_can_follow(step, link, next) : rows_can_follow(step, link, next);
+  ec_node *next = link->last_reader;
+  if (link->readers != 1 || link->count == 0 || !next) return NULL;
+  if (!is_chainable(next) || !inputs_are_ready(next)) return NULL;
+  bool fits = next->map ? map_can_follow(step, link, next) : rows_can_follow(step, link, next);
+  return fits ? next : NULL;
 }
 
 static void choose_strip_rows(ec_step *step) {
@@ -141,18 +162,18 @@ ec_status ec_plan_steps(ec_graph *g) {
   for (int i = 0; fuses && i < g->node_count; i++) {
     if (is_chainable(&g->nodes[i]) && g->nodes[i].rows.pads_with_zero) absorb_pad(&g->nodes[i]);
   }
-  ec_step *step = NULL;
-  for (int i = 0; i < g->node_count; i++) {
-    ec_node *node = &g->nodes[i];
-    if (node->mode == EC_NODE_FOLDED || node->mode == EC_NODE_ABSORBED) continue;
-    if (!fuses || !step || step->node_count == EC_MAX_STEP_NODES || !can_follow(step, node)) {
-      step = &g->steps[g->step_count++];
-      step->nodes = order;
+  for (ec_node *node = g->nodes; node < g->nodes + g->node_count; node++) {
+    if (node->is_scheduled || node->mode == EC_NODE_FOLDED || node->mode == EC_NODE_ABSORBED)
+      continue;
+    ec_step *step = &g->steps[g->step_count++];
+    step->nodes = order;
+    for (ec_node *next = node; next; next = fuses ? follower(step) : NULL) {
+      next->is_scheduled = true;
+      step->nodes[step->node_count++] = next;
     }
-    *order++ = node;
-    step->node_count++;
+    order += step->node_count;
   }
-  for (step = g->steps; step < g->steps + g->step_count; step++) {
+  for (ec_step *step = g->steps; step < g->steps + g->step_count; step++) {
     const ec_node *first = step->nodes[0];
     if (!is_chainable(first) || first->map || !first->outputs[0]->count) continue;
     choose_strip_rows(step);

@@ -96,6 +96,7 @@ struct ec_node {
   void *allocations;
   uint8_t *scratch;
   enum { EC_NODE_PLANNED, EC_NODE_FOLDED, EC_NODE_DEFERRED, EC_NODE_ABSORBED } mode;
+  bool is_scheduled;
   ec_shape *prepared_shapes; /* of a deferred node's inputs, when it was last prepared */
   ec_tensor *unfused_input;  /* input 0 as the file has it, if fusion has replaced it */
 };

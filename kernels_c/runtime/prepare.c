@@ -30,6 +30,7 @@ void ec_release_graph(ec_graph *g) {
     if (node->unfused_input) node->inputs[0] = node->unfused_input;
     node->unfused_input = NULL;
     node->mode = EC_NODE_PLANNED;
+    node->is_scheduled = false;
     if (node->graph) release_node(node);
   }
   for (int i = 0; i < g->tensor_count; i++) {

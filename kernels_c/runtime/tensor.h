@@ -53,6 +53,7 @@ struct edgeconv_tensor {
   bool is_input, is_output;
   ec_node *producer;
   int readers;
+  ec_node *last_reader;
   void *owned; /* data, when it is a block of its own */
   size_t capacity;
   ec_tensor *home; /* the tensor whose memory this one shares, from home_offset on */

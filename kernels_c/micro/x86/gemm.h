@@ -9,7 +9,7 @@
 #include "micro/gemm.h"
 #include "micro/x86/requantize.h"
 
-enum { MAX_ROWS = 8, MAX_VECTORS = 4 };
+enum { MAX_ROWS = 8, MAX_VECTORS = 4, PREFETCH_BYTES = 1024 };
 
 typedef struct {
   const ec_gemm_args *args;
@@ -88,6 +88,7 @@ EC_INLINE void multiply(ec_operand operand, int rows, int vectors, const block *
       continue;
     }
     do {
+      if (operand == EC_OPERAND_F32 && vectors == 2) __builtin_prefetch(weights + PREFETCH_BYTES);
       multiply_step(operand, rows, vectors, in, pixels, weights, sums);
       weights += vectors * VECTOR_BYTES;
     } while ((in += 4) != end);
