@@ -47,6 +47,11 @@ typedef enum {
   EC_F32_GELU,
   EC_F32_GELU_TANH,
   EC_F32_HARD_SWISH,
+  EC_F32_FLOOR,
+  EC_F32_CEIL,
+  EC_F32_ROUND,
+  EC_F32_SIN,
+  EC_F32_COS,
   EC_F32_KERNEL_COUNT,
 } ec_float_kernel;
 
@@ -67,9 +72,11 @@ typedef struct {
 } ec_store;
 
 /* With x = (a - a_zero) << left_shift and y likewise from b, the kernels store
- *   add:   out(a(x) + b_sign * b(y))
- *   mul:   out(x * y), where out.shift < 0
- *   prelu: x >= 0 ? a(x) : out(x * y) */
+ *   add:                out(a(x) + b_sign * b(y))
+ *   squared_difference: out((a(x) + b_sign * b(y))^2)
+ *   mul:                out(x * y), where out.shift < 0
+ *   prelu:              x >= 0 ? a(x) : out(x * y)
+ *   slopes:             x >= 0 ? a(x) : out(x), of one operand */
 typedef struct {
   int32_t a_zero, b_zero, left_shift, b_sign;
   ec_rescale a, b, out;
@@ -84,7 +91,12 @@ typedef struct {
   ec_store store;
 } ec_linear;
 
-/* Between floats or int32 sums, and bytes. */
+/* A comparison is true for these outcomes. */
+typedef struct {
+  bool less, equal, greater, unordered;
+} ec_outcomes;
+
+/* From floats or int32 sums to quantized values, and back. */
 typedef struct {
   float scale;
   ec_rescale rescale;
@@ -99,7 +111,7 @@ typedef struct {
   const uint8_t *in, *in_end; /* anything from in to in_end may be read */
   void *out;
   size_t pixels, pixel_stride, rows, row_stride, columns, column_stride, channels;
-} ec_pool;
+} ec_windows;
 
 /* A float result is divided, then clamped. */
 typedef struct {
@@ -119,6 +131,11 @@ typedef struct {
 
 /* Sums then stay below 2^24, where a float division has the right integer part. */
 enum { EC_MAX_POOL_DIVISOR = 1 << 15 };
+
+/* The shape [outer, length, inner], whose columns run along the middle axis. */
+typedef struct {
+  size_t outer, length, inner;
+} ec_columns;
 
 /* Where an output position of a bilinear resize reads, and how much of it is `high`. */
 typedef struct {
@@ -140,13 +157,22 @@ typedef struct {
 typedef struct ec_vector_kernels {
   size_t block; /* a power of two, at most EC_MAX_VECTOR_BYTES */
 
-  ec_elementwise_fn *f32[EC_F32_KERNEL_COUNT];               /* ec_float_params */
-  ec_elementwise_fn *add8, *mul8, *prelu8, *add16, *mul16;   /* ec_arithmetic */
-  ec_elementwise_fn *linear8;                                /* ec_linear */
-  ec_elementwise_fn *quantize8, *dequantize8, *requantize32; /* ec_conversion */
-  ec_elementwise_fn *lookup8;                                /* a table of 256 bytes */
-  ec_elementwise_fn *offset8;                                /* a byte to add, wrapping */
-  ec_elementwise_fn *widen_halves;                           /* float16 to float32 */
+  /* ec_float_params */
+  ec_elementwise_fn *f32[EC_F32_KERNEL_COUNT];
+  /* ec_outcomes */
+  ec_elementwise_fn *compare_f32;
+  /* ec_arithmetic */
+  ec_elementwise_fn *add8, *mul8, *prelu8, *squared_difference8, *add16, *mul16, *slopes16;
+  /* ec_linear */
+  ec_elementwise_fn *linear8;
+  /* ec_conversion */
+  ec_elementwise_fn *quantize8, *quantize16, *dequantize8, *dequantize16, *requantize32;
+  /* A table of 256 bytes, and one byte to add, wrapping. */
+  ec_elementwise_fn *lookup8, *offset8;
+  /* A flip, after which the larger unsigned byte wins. */
+  ec_elementwise_fn *maximum8;
+  /* No parameters. Integers wrap, and floats convert as in ec_store_reals(). */
+  ec_elementwise_fn *add32, *sub32, *mul32, *select32, *int32_to_f32, *f32_to_int32, *widen_halves;
 
   /* These take rows of `length` elements, which is not 0. */
   void (*softmax)(const float *in, float *out, size_t rows, size_t length, float beta, bool log);
@@ -155,13 +181,13 @@ typedef struct ec_vector_kernels {
   /* The sum or the maximum of flipped bytes. */
   int32_t (*reduce_row8)(ec_reduction, const uint8_t *in, size_t length, uint8_t flip);
 
-  void (*pool_f32)(const ec_float_pooling *, const ec_pool *);
-  void (*pool8)(const ec_byte_pooling *, const ec_pool *);
+  void (*pool_f32)(const ec_float_pooling *, const ec_windows *);
+  void (*pool8)(const ec_byte_pooling *, const ec_windows *);
 
-  /* The first position of the largest element of in[length][columns], for each column. An element
-   * is XORed with flip, which turns a minimum into a maximum. */
-  void (*arg_max_f32)(const float *in, size_t length, size_t columns, uint32_t flip, int32_t *out);
-  void (*arg_max8)(const uint8_t *in, size_t length, size_t columns, uint8_t flip, int32_t *out);
+  /* The first position of the largest element in each column. Elements are XORed with flip, which
+   * can turn a minimum into a maximum. A NaN wins only if it comes first. */
+  void (*arg_max_f32)(const float *in, const ec_columns *, uint32_t flip, int32_t *out);
+  void (*arg_max8)(const uint8_t *in, const ec_columns *, uint8_t flip, int32_t *out);
 
   /* A bilinear resize stretches input rows, to float or int32, then blends pairs of them. A
    * stretched row has EC_MAX_VECTOR_BYTES spare elements at its end. */
@@ -169,9 +195,10 @@ typedef struct ec_vector_kernels {
   void (*stretch_i8)(const ec_stretch *, const void *in, void *out);
   void (*blend_f32)(const ec_tap *, const void *low, const void *high, void *out, size_t count);
   void (*blend_i8)(const ec_tap *, const void *low, const void *high, void *out, size_t count);
-  /* For uint8, LiteRT sums four products in float, which cannot be done in two passes. */
+  /* For uint8, LiteRT sums four products in float, which cannot be done in two passes. Scratch has
+   * room for two input rows and an output row as floats, each with those spare elements. */
   void (*bilinear_u8)(const ec_stretch *, float fraction, const uint8_t *low, const uint8_t *high,
-                      uint8_t *out);
+                      uint8_t *out, float *scratch);
 } ec_vector_kernels;
 
 /* Branch-free, so that loops over it vectorize. */

@@ -214,6 +214,23 @@ static int float_kernel(ec_node *node) {
   }
 }
 
+static ec_status use_integer_function(ec_node *node) {
+  const ec_vector_kernels *vector = node->kernels->vector;
+  const ec_tensor *out = node->outputs[0];
+  int code = node->op->code;
+  if (out->type == EC_INT32 && activation_of(node) == EC_ACTIVATION_NONE) {
+    if (code == EC_OP_ADD) return ec_use_kernel(node, vector->add32, NULL);
+    if (code == EC_OP_SUB) return ec_use_kernel(node, vector->sub32, NULL);
+    if (code == EC_OP_MUL) return ec_use_kernel(node, vector->mul32, NULL);
+  }
+  if (ec_has_type(out, EC_BYTE_TYPES) && (code == EC_OP_MAXIMUM || code == EC_OP_MINIMUM)) {
+    uint8_t *flip = &((ec_binary *)node->state)->arithmetic.flip;
+    *flip = ec_unsigned_flip(out) ^ (code == EC_OP_MINIMUM ? 0xff : 0);
+    return ec_use_kernel(node, vector->maximum8, flip);
+  }
+  return ec_use_table(node, integer_loop);
+}
+
 static ec_status prepare_binary(ec_node *node) {
   const ec_tensor *a = node->inputs[0], *b = node->inputs[1], *out = node->outputs[0];
   ec_binary *s = node->state;
@@ -234,7 +251,7 @@ static ec_status prepare_binary(ec_node *node) {
   EC_TRY(ec_float_activation(activation_of(node), &range));
   s->floats = (ec_float_params){.min = range.min, .max = range.max};
   if (a->type == EC_COMPLEX64) return ec_use_loop(node, multiply_complex);
-  if (!ec_has_type(a, EC_REAL_TYPES)) return ec_use_table(node, integer_loop);
+  if (!ec_has_type(a, EC_REAL_TYPES)) return use_integer_function(node);
   int kernel = a->type == EC_FLOAT32 ? float_kernel(node) : -1;
   if (kernel < 0) return ec_use_loop(node, real_loop);
   return ec_use_kernel(node, node->kernels->vector->f32[kernel], &s->floats);

@@ -3,31 +3,39 @@
 
 typedef struct {
   ec_elementwise elementwise;
+  ec_outcomes outcomes;
   ec_rescale a, b;
 } comparison;
 
-#define COMPARE(y)            \
-  switch (node->op->code) {   \
-    case EC_OP_EQUAL:         \
-      EC_EACH(x[i] == y[i]);  \
-    case EC_OP_NOT_EQUAL:     \
-      EC_EACH(x[i] != y[i]);  \
-    case EC_OP_LESS:          \
-      EC_EACH(x[i] < y[i]);   \
-    case EC_OP_LESS_EQUAL:    \
-      EC_EACH(x[i] <= y[i]);  \
-    case EC_OP_GREATER:       \
-      EC_EACH(x[i] > y[i]);   \
-    case EC_OP_GREATER_EQUAL: \
-      EC_EACH(x[i] >= y[i]);  \
+static ec_outcomes outcomes_of(int code) {
+  switch (code) {
+    case EC_OP_EQUAL:
+      return (ec_outcomes){.equal = true};
+    case EC_OP_LESS:
+      return (ec_outcomes){.less = true};
+    case EC_OP_LESS_EQUAL:
+      return (ec_outcomes){.less = true, .equal = true};
+    case EC_OP_GREATER:
+      return (ec_outcomes){.greater = true};
+    case EC_OP_GREATER_EQUAL:
+      return (ec_outcomes){.greater = true, .equal = true};
+    default:
+      return (ec_outcomes){.less = true, .greater = true, .unordered = true};
   }
+}
 
 static void compare_reals(const ec_node *node, double *x, const double *y, size_t count) {
-  COMPARE(y);
+  ec_outcomes o = ((const comparison *)node->state)->outcomes;
+  for (size_t i = 0; i < count; i++) {
+    x[i] =
+        x[i] < y[i] ? o.less : (x[i] > y[i] ? o.greater : (x[i] == y[i] ? o.equal : o.unordered));
+  }
 }
 
 static void compare_integers(const ec_node *node, int64_t *x, const int64_t *y, size_t count) {
-  COMPARE(y);
+  ec_outcomes o = ((const comparison *)node->state)->outcomes;
+  const bool by_order[] = {o.less, o.equal, o.greater};
+  for (size_t i = 0; i < count; i++) x[i] = by_order[(x[i] >= y[i]) + (x[i] > y[i])];
 }
 
 /* Real values are compared after rounding to 1/256, as in LiteRT. */
@@ -52,6 +60,9 @@ static ec_status prepare_comparison(ec_node *node) {
   EC_TRY(ec_check_same_type(a, b));
   EC_TRY(ec_check_type(node->outputs[0], EC_TYPE(EC_BOOL)));
   EC_TRY(ec_plan_elementwise(node, 2, NULL));
+  c->outcomes = outcomes_of(node->op->code);
+  if (a->type == EC_FLOAT32)
+    return ec_use_kernel(node, node->kernels->vector->compare_f32, &c->outcomes);
   if (ec_has_type(a, EC_REAL_TYPES)) return ec_use_loop(node, real_loop);
   /* LiteRT orders int16 by its stored values, whatever their scales. */
   bool orders = node->op->code != EC_OP_EQUAL && node->op->code != EC_OP_NOT_EQUAL;
@@ -81,8 +92,7 @@ static void select_loop(const void *params, const ec_strided *in, void *out, siz
       SELECT(uint8_t);
     case 2:
       SELECT(uint16_t);
-    case 4:
-      SELECT(uint32_t);
+
     default:
       SELECT(uint64_t);
   }
@@ -99,7 +109,8 @@ static ec_status prepare_select(ec_node *node) {
     while (shape.rank < a->shape.rank) shape.dims[shape.rank++] = 1;
   }
   EC_TRY(ec_plan_elementwise(node, 3, &shape));
-  return ec_use_loop(node, select_loop);
+  if (ec_type_size(a->type) != 4) return ec_use_loop(node, select_loop);
+  return ec_use_kernel(node, node->kernels->vector->select32, NULL);
 }
 
 const ec_op ec_compare_ops[] = {

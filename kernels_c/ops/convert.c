@@ -6,12 +6,20 @@
 EC_REAL_LOOP(cast_reals, NULL)
 EC_INTEGER_LOOP(cast_integers, NULL)
 
-static ec_status use_dequantize8(ec_node *node, float scale, int32_t zero_point) {
+static ec_status use_dequantize(ec_node *node, float scale, int32_t zero_point) {
+  const ec_vector_kernels *vector = node->kernels->vector;
   ec_conversion *c = &((ec_unary *)node->state)->conversion;
   c->scale = scale;
   c->store.flip = ec_unsigned_flip(node->inputs[0]);
   c->store.zero_point = zero_point + c->store.flip;
-  return ec_use_kernel(node, node->kernels->vector->dequantize8, c);
+  return ec_use_kernel(
+      node, node->inputs[0]->type == EC_INT16 ? vector->dequantize16 : vector->dequantize8, c);
+}
+
+static ec_elementwise_fn *cast_kernel(const ec_vector_kernels *vector, int from, int to) {
+  if (from == EC_FLOAT32 && to == EC_INT32) return vector->f32_to_int32;
+  if (from == EC_INT32 && to == EC_FLOAT32) return vector->int32_to_f32;
+  return from == EC_FLOAT16 && to == EC_FLOAT32 ? vector->widen_halves : NULL;
 }
 
 static ec_status prepare_cast(ec_node *node) {
@@ -24,10 +32,10 @@ static ec_status prepare_cast(ec_node *node) {
   node->is_view = in->type == out->type;
   if (node->is_view) return ec_resize(out, &in->shape);
   EC_TRY(ec_plan_elementwise(node, 1, NULL));
-  if (out->type == EC_FLOAT32 && ec_has_type(in, EC_BYTE_TYPES)) return use_dequantize8(node, 1, 0);
-  if (out->type == EC_FLOAT32 && in->type == EC_FLOAT16) {
-    return ec_use_kernel(node, node->kernels->vector->widen_halves, NULL);
-  }
+  if (out->type == EC_FLOAT32 && ec_has_type(in, EC_QUANTIZED_TYPES))
+    return use_dequantize(node, 1, 0);
+  ec_elementwise_fn *kernel = cast_kernel(node->kernels->vector, in->type, out->type);
+  if (kernel) return ec_use_kernel(node, kernel, NULL);
   bool is_whole = ec_has_type(in, whole) && ec_has_type(out, whole);
   return ec_use_table(node, is_whole ? cast_integers : cast_reals);
 }
@@ -106,12 +114,12 @@ static ec_status prepare_quantize(ec_node *node) {
   EC_TRY(ec_check_type(out, EC_QUANTIZED_TYPES));
   if (out->quant.count > 1) return prepare_per_channel(node, out);
   EC_TRY(ec_check_quantized(out));
-  if (out->type == EC_INT16) return ec_use_loop(node, convert_loop);
+  const ec_vector_kernels *vector = node->kernels->vector;
   ec_conversion *c = &((ec_unary *)node->state)->conversion;
   ec_range range = ec_type_range(out->type);
   c->scale = out->quant.scale;
   c->store = ec_store_for(out, range.min, range.max);
-  return ec_use_kernel(node, node->kernels->vector->quantize8, c);
+  return ec_use_kernel(node, out->type == EC_INT16 ? vector->quantize16 : vector->quantize8, c);
 }
 
 static ec_status prepare_dequantize(ec_node *node) {
@@ -122,8 +130,8 @@ static ec_status prepare_dequantize(ec_node *node) {
   EC_CHECK(in->quant.count, "'%s' has no scale", in->name);
   EC_TRY(ec_plan_elementwise(node, 1, NULL));
   if (in->quant.count > 1) return prepare_per_channel(node, in);
-  if (!ec_has_type(in, EC_BYTE_TYPES)) return ec_use_loop(node, convert_loop);
-  return use_dequantize8(node, in->quant.scale, in->quant.zero_point);
+  if (in->type == EC_INT32) return ec_use_loop(node, convert_loop);
+  return use_dequantize(node, in->quant.scale, in->quant.zero_point);
 }
 
 typedef struct {

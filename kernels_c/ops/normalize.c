@@ -57,10 +57,9 @@ static int32_t sum_exps(const normalizer *s, const uint8_t *in, uint8_t flip, in
                         int32_t *exps) {
   uint64_t sum = 0;
   const int32_t *table = s->exps + max;
-  for (size_t i = 0, length = s->length; i < length; i++) {
-    exps[i] = table[-(in[i] ^ flip)];
-    sum += ((uint32_t)exps[i] + (1 << 11)) >> 12;
-  }
+  size_t length = s->length;
+  for (size_t i = 0; i < length; i++) exps[i] = table[-(in[i] ^ flip)];
+  for (size_t i = 0; i < length; i++) sum += ((uint32_t)exps[i] + (1 << 11)) >> 12;
   return (int32_t)EC_MIN(sum, INT32_MAX);
 }
 

@@ -20,7 +20,7 @@ static span span_of(const ec_window *w, int32_t output) {
   return (span){first, EC_MIN(start + w->size, w->in) - first};
 }
 
-static void pool_l2(const pool *s, const ec_pool *p, const uint8_t *in, float *out) {
+static void pool_l2(const pool *s, const ec_windows *p, const uint8_t *in, float *out) {
   memset(out, 0, p->channels * sizeof *out);
   for (size_t y = 0; y < p->rows; y++) {
     for (size_t x = 0; x < p->columns; x++) {
@@ -35,7 +35,8 @@ static void pool_l2(const pool *s, const ec_pool *p, const uint8_t *in, float *o
 }
 
 /* For int16, and for windows of bytes that are too large for the vector kernel. */
-static void pool_integers(const ec_node *node, const ec_pool *p, const uint8_t *in, size_t pixel) {
+static void pool_integers(const ec_node *node, const ec_windows *p, const uint8_t *in,
+                          size_t pixel) {
   const pool *s = node->state;
   int type = node->inputs[0]->type;
   bool is_max = node->op->code == EC_OP_MAX_POOL_2D;
@@ -58,7 +59,7 @@ static void pool_integers(const ec_node *node, const ec_pool *p, const uint8_t *
   }
 }
 
-static void run_windows(const ec_node *node, const ec_pool *p) {
+static void run_windows(const ec_node *node, const ec_windows *p) {
   const ec_tensor *out = node->outputs[0];
   const pool *s = node->state;
   size_t area = p->rows * p->columns;
@@ -90,11 +91,11 @@ static void run_pool(const ec_node *node, const ec_slice *slice) {
   const ec_rows *r = &node->rows;
   const pool *s = node->state;
   size_t pixel_bytes = r->channels * ec_type_size(node->inputs[0]->type);
-  ec_pool p = {.out = slice->out,
-               .pixel_stride = r->x.stride * pixel_bytes,
-               .row_stride = r->in_row_bytes,
-               .column_stride = pixel_bytes,
-               .channels = r->channels};
+  ec_windows p = {.out = slice->out,
+                  .pixel_stride = r->x.stride * pixel_bytes,
+                  .row_stride = r->in_row_bytes,
+                  .column_stride = pixel_bytes,
+                  .channels = r->channels};
   for (int32_t y = slice->row; y < slice->row_end; y++) {
     span rows = span_of(&r->y, y);
     const uint8_t *top =

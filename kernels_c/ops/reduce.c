@@ -177,15 +177,15 @@ static void middle_axis_task(void *context, size_t begin, size_t end, int thread
   for (size_t i = begin, pixels; i < end; i += pixels) {
     size_t outer = i / parts, first = i % parts * INNER_PART;
     pixels = parts == 1 ? end - i : 1;
-    ec_pool pool = {.in = ec_elements(in, outer * r->length * r->inner + first).data,
-                    .in_end = (uint8_t *)in->data + in->bytes,
-                    .out = (void *)ec_elements(node->outputs[0], outer * r->inner + first).data,
-                    .pixels = pixels,
-                    .pixel_stride = r->length * stride,
-                    .rows = 1,
-                    .columns = r->length,
-                    .column_stride = stride,
-                    .channels = EC_MIN(r->inner - first, INNER_PART)};
+    ec_windows pool = {.in = ec_elements(in, outer * r->length * r->inner + first).data,
+                       .in_end = (uint8_t *)in->data + in->bytes,
+                       .out = (void *)ec_elements(node->outputs[0], outer * r->inner + first).data,
+                       .pixels = pixels,
+                       .pixel_stride = r->length * stride,
+                       .rows = 1,
+                       .columns = r->length,
+                       .column_stride = stride,
+                       .channels = EC_MIN(r->inner - first, INNER_PART)};
     if (in->type == EC_FLOAT32) {
       node->kernels->vector->pool_f32(&r->floats, &pool);
     } else {

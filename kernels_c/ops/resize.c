@@ -78,8 +78,9 @@ static ec_stretch stretch_of(const ec_node *node) {
   return (ec_stretch){((const resize *)node->state)->columns, r->x.in, r->x.out, r->channels};
 }
 
-static size_t stretched_bytes(const ec_rows *r) {
-  size_t length = EC_ROUND_UP((size_t)r->x.out * r->channels, 16) + EC_MAX_VECTOR_BYTES;
+/* Of a row in scratch. */
+static size_t row_bytes(const ec_rows *r, int32_t width) {
+  size_t length = EC_ROUND_UP((size_t)width * r->channels, 16) + EC_MAX_VECTOR_BYTES;
   return ec_size_mul(length, sizeof(float));
 }
 
@@ -89,7 +90,8 @@ static void run_two_passes(const ec_node *node, const ec_slice *slice) {
   const resize *s = node->state;
   bool is_float = node->inputs[0]->type == EC_FLOAT32;
   ec_stretch stretch = stretch_of(node);
-  uint8_t *stretched[] = {slice->scratch, (uint8_t *)slice->scratch + stretched_bytes(&node->rows)};
+  uint8_t *stretched[] = {slice->scratch,
+                          (uint8_t *)slice->scratch + row_bytes(&node->rows, node->rows.x.out)};
   int32_t held[] = {-1, -1};
   for (int32_t y = slice->row; y < slice->row_end; y++) {
     const ec_tap *tap = &s->rows[y];
@@ -111,7 +113,7 @@ static void run_bilinear_u8(const ec_node *node, const ec_slice *slice) {
     const ec_tap *tap = &((const resize *)node->state)->rows[y];
     node->kernels->vector->bilinear_u8(&stretch, tap->fraction, input_row(node, slice, tap->low),
                                        input_row(node, slice, tap->high),
-                                       output_row(node, slice, y));
+                                       output_row(node, slice, y), slice->scratch);
   }
 }
 
@@ -188,11 +190,15 @@ static ec_status prepare_bilinear(ec_node *node) {
   EC_TRY(ec_check_type(node->inputs[0], EC_TYPE(EC_FLOAT32) | EC_QUANTIZED_TYPES));
   EC_TRY(plan_resize(node, type == EC_INT8 || type == EC_INT16 ? integer_tap : float_tap));
   if (!s->rows || node->is_view) return EDGECONV_OK;
-  if (type == EC_UINT8 || type == EC_INT16) {
-    node->rows.run = type == EC_UINT8 ? run_bilinear_u8 : run_bilinear_i16;
+  ec_rows *r = &node->rows;
+  if (type == EC_INT16) {
+    r->run = run_bilinear_i16;
+  } else if (type == EC_UINT8) {
+    r->run = run_bilinear_u8;
+    node->scratch_bytes = ec_size_mul(row_bytes(r, EC_MAX(r->x.in, r->x.out)), 3);
   } else {
-    node->rows.run = run_two_passes;
-    node->scratch_bytes = ec_size_mul(stretched_bytes(&node->rows), 2);
+    r->run = run_two_passes;
+    node->scratch_bytes = ec_size_mul(row_bytes(r, r->x.out), 2);
   }
   return EDGECONV_OK;
 }

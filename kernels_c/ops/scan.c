@@ -7,6 +7,8 @@ typedef struct {
   size_t outer, length, inner;
 } scan;
 
+enum { RESULTS_PER_CALL = 256 };
+
 static ec_status plan_scan(ec_node *node, uint32_t types) {
   const ec_tensor *in = node->inputs[0];
   scan *s = node->state;
@@ -30,7 +32,7 @@ static ec_status prepare_arg(ec_node *node) {
   for (int i = 0; i < in->shape.rank; i++) {
     if (i != s->axis) shape.dims[shape.rank++] = ec_dim(in, i);
   }
-  node->scratch_bytes = ec_size_mul(s->inner, sizeof(int32_t));
+  node->scratch_bytes = ec_size_mul(EC_MAX(s->inner, RESULTS_PER_CALL), sizeof(int32_t));
   return ec_resize(node->outputs[0], &shape);
 }
 
@@ -52,22 +54,21 @@ static ec_status prepare_arg(ec_node *node) {
 FIND_BEST(find_best_real, double, ec_load_reals)
 FIND_BEST(find_best_integer, int64_t, ec_load_integers)
 
-static void find_best(const ec_node *node, size_t outer, int32_t *found) {
+static void find_best(const ec_node *node, ec_strided x, const ec_columns *shape, int32_t *found) {
   const ec_vector_kernels *vector = node->kernels->vector;
   const ec_tensor *in = node->inputs[0];
-  const scan *s = node->state;
   bool is_min = node->op->code == EC_OP_ARG_MIN;
-  ec_strided x = ec_elements(in, outer * s->length * s->inner);
   if (in->type == EC_FLOAT32) {
-    vector->arg_max_f32(x.data, s->length, s->inner, (uint32_t)is_min << 31, found);
+    vector->arg_max_f32(x.data, shape, (uint32_t)is_min << 31, found);
   } else if (ec_has_type(in, EC_BYTE_TYPES)) {
-    vector->arg_max8(x.data, s->length, s->inner, ec_unsigned_flip(in) ^ (is_min ? 0xff : 0),
-                     found);
+    vector->arg_max8(x.data, shape, ec_unsigned_flip(in) ^ (is_min ? 0xff : 0), found);
   } else {
-    for (size_t i = 0; i < s->inner; i++) {
-      ec_strided column = {ec_skip(x, i).data, x.step * s->inner};
+    for (size_t i = 0; i < shape->outer * shape->inner; i++) {
+      ec_strided column =
+          ec_skip(x, i / shape->inner * shape->length * shape->inner + i % shape->inner);
+      column.step *= shape->inner;
       found[i] = (ec_has_type(in, EC_REAL_TYPES) ? find_best_real : find_best_integer)(
-          in->type, column, s->length, is_min);
+          in->type, column, shape->length, is_min);
     }
   }
 }
@@ -76,9 +77,11 @@ static void arg_task(void *context, size_t begin, size_t end, int thread) {
   const ec_node *node = context;
   const scan *s = node->state;
   int32_t *found = ec_scratch(node, thread);
-  for (size_t outer = begin; outer < end; outer++) {
-    find_best(node, outer, found);
-    for (size_t i = 0; i < s->inner; i++)
+  ec_columns part = {0, s->length, s->inner};
+  for (size_t outer = begin; outer < end; outer += part.outer) {
+    part.outer = EC_CLAMP(RESULTS_PER_CALL / s->inner, 1, end - outer);
+    find_best(node, ec_elements(node->inputs[0], outer * s->length * s->inner), &part, found);
+    for (size_t i = 0; i < part.outer * s->inner; i++)
       ec_set_index(node->outputs[0], outer * s->inner + i, found[i]);
   }
 }

@@ -121,6 +121,16 @@ static int float_kernel(const ec_node *node, const ec_float_params *params) {
       return EC_F32_TANH;
     case EC_OP_ELU:
       return EC_F32_ELU;
+    case EC_OP_FLOOR:
+      return EC_F32_FLOOR;
+    case EC_OP_CEIL:
+      return EC_F32_CEIL;
+    case EC_OP_ROUND:
+      return EC_F32_ROUND;
+    case EC_OP_SIN:
+      return EC_F32_SIN;
+    case EC_OP_COS:
+      return EC_F32_COS;
     case EC_OP_GELU:
       return ec_GeluOptions_approximate(node->options) ? EC_F32_GELU_TANH : EC_F32_GELU;
     case EC_OP_HARD_SWISH:

@@ -134,6 +134,15 @@ def test_gelu_error_over_all_magnitudes(isa):
     assert (error <= 3e-7 * abs(x)).all()
 
 
+@pytest.mark.parametrize("isa", isa_names())
+@pytest.mark.parametrize("name", ["SIN", "COS", "FLOOR", "CEIL", "ROUND"])
+def test_absolute_error_over_all_magnitudes(isa, name):
+    x = np.append(wide_range(), np.linspace(0, 9000, 9999, dtype="float32"))
+    with np.errstate(invalid="ignore"):
+        expected = getattr(np, name.lower())(x.astype("float64"))
+    np.testing.assert_allclose(run(op(name, [fed(x)]), isa=isa)[0], expected, rtol=0, atol=3e-7)
+
+
 def test_bad_inputs_are_refused():
     assert_refused(op("EXP", [fed([1])]), "type INT32")
     assert_refused(op("TANH", [fed(np.ones(2, "int8"))]), "needs one positive scale")

@@ -1,5 +1,5 @@
 /* Float kernels. Polynomials are minimax fits; results are within a few units in the last place,
- * except that GELU's error is at most 3e-7 of its input. */
+ * except that GELU's error is at most 3e-7 of its input, and that of sine and cosine 3e-7. */
 #pragma once
 
 EC_INLINE f32v load_floats(const void *from) { return (f32v)load(from); }
@@ -86,15 +86,26 @@ EC_INLINE f32v hyperbolic_tangent(f32v x) {
   return with_sign(ratio(magnitude(e), add(e, splat(2))), x);
 }
 
-/* max(x, 0) - |x| * P(-|x|), where a polynomial gives the log of the normal distribution's P. */
+/* max(x, 0) - |x| * P(-|x|), where a polynomial gives log2 of the normal distribution's P. */
 EC_INLINE f32v gelu(f32v x) {
+  const f32v rounder = splat(0x1.8p23f);
   f32v t = minimum(splat(6), magnitude(x));
-  exp_parts e = split_exp(POLYNOMIAL(t, 1.73938752e-05f, -0.000484963326f, 0.00544486893f,
-                                     -0.0367869698f, -0.318163395f, -0.797901928f, -0.693146825f),
-                          false);
-  f32v power = multiply(power_of_two(e.exponent), t);
-  return subtract(maximum(splat(0), x), multiply_add(e.rest, power, power));
+  f32v z = POLYNOMIAL(t, 2.50940575e-05f, -0.000699654163f, 0.00785528589f, -0.053072378f,
+                      -0.459012747f, -1.15112925f, -0.999999523f);
+  f32v shifted = add(z, rounder), r = subtract(z, subtract(shifted, rounder));
+  f32v mantissa =
+      POLYNOMIAL(r, 0.00132647424f, 0.00967151765f, 0.0555073358f, 0.240222424f, 0.693147004f, 1);
+  f32v tail = (f32v)((i32v)mantissa + (i32v)power_of_two((i32v)shifted));
+  return multiply_add(negate(t), tail, maximum(splat(0), x));
 }
+
+/* Ties go to even. C's operators keep subnormals on every CPU, which floor and ceil need. */
+EC_INLINE f32v nearest(f32v x) {
+  f32v size = magnitude(x);
+  return choose(size < 0x1p23f, with_sign((size + 0x1p23f) - 0x1p23f, x), x);
+}
+
+EC_INLINE f32v round_down(f32v x) { return nearest(x) - (f32v)((nearest(x) > x) & (i32v)splat(1)); }
 
 EC_INLINE f32v gelu_by_tanh(f32v x) {
   const float gain = (float)(2 * M_2_SQRTPI * M_SQRT1_2);
@@ -109,9 +120,9 @@ EC_INLINE f32v hard_swish(f32v x) {
 }
 
 /* Defines a kernel from an expression of x, y and p, on `unroll` vectors at a time. */
-#define FLOAT_KERNEL(name, operands, unroll, expression)                                \
+#define KERNEL32(name, operands, unroll, parameters, expression)                        \
   static void name(const void *params, const ec_strided *in, void *out, size_t count) { \
-    const ec_float_params p = *(const ec_float_params *)params;                         \
+    const ec_float_params p = parameters;                                               \
     const uint8_t *a = in[0].data, *b = in[operands - 1].data;                          \
     size_t a_step = operands == 1 ? VECTOR_BYTES : in[0].step * LANES;                  \
     size_t b_step = in[operands - 1].step * LANES;                                      \
@@ -119,12 +130,15 @@ EC_INLINE f32v hard_swish(f32v x) {
       f32v results[unroll];                                                             \
       UNROLL for (int i = 0; i < unroll; i++, a += a_step, b += b_step) {               \
         f32v x = load_floats(a), y = load_floats(b);                                    \
-        (void)p, (void)y;                                                               \
-        results[i] = (expression);                                                      \
+        (void)params, (void)p, (void)y;                                                 \
+        results[i] = (f32v)(expression);                                                \
       }                                                                                 \
       UNROLL for (int i = 0; i < unroll; i++) store_floats(to + i * LANES, results[i]); \
     }                                                                                   \
   }
+
+#define FLOAT_KERNEL(name, operands, unroll, expression) \
+  KERNEL32(name, operands, unroll, *(const ec_float_params *)params, expression)
 
 FLOAT_KERNEL(add_f32, 2, 4, clamp(add(x, y), p.min, p.max))
 FLOAT_KERNEL(sub_f32, 2, 4, clamp(subtract(x, y), p.min, p.max))
@@ -150,6 +164,44 @@ FLOAT_KERNEL(elu_f32, 1, 1, choose(less(x, splat(0)), expm1_of_negative(x), x))
 FLOAT_KERNEL(gelu_f32, 1, 2, gelu(x))
 FLOAT_KERNEL(gelu_tanh_f32, 1, 2, gelu_by_tanh(x))
 FLOAT_KERNEL(hard_swish_f32, 1, 4, hard_swish(x))
+
+FLOAT_KERNEL(floor_f32, 1, 2, round_down(x))
+FLOAT_KERNEL(ceil_f32, 1, 2, negate(round_down(negate(x))))
+FLOAT_KERNEL(round_f32, 1, 2, nearest(x))
+
+/* The sine of x plus `turn` times pi. The three parts of pi have exact products with the first
+ * 2^13 half-integers; libm takes larger angles. */
+EC_INLINE void waves(const float *in, float *out, size_t count, float turn, float (*exact)(float)) {
+  const f32v rounder = splat(0x1.8p23f);
+  for (size_t at = 0; at < count; at += LANES) {
+    f32v x = load_floats(in + at);
+    f32v shifted = add(multiply_add(x, splat((float)M_1_PI), splat(turn)), rounder);
+    f32v n = subtract(subtract(shifted, rounder), splat(turn)),
+         r = multiply_add(n, splat(-3.140625f), x);
+    r = multiply_add(n, splat(-1.50995799e-7f), multiply_add(n, splat(-0x1.fb4p-11f), r));
+    r = (f32v)((u32v)r ^ (u32v)shifted << 31);
+    f32v tail =
+        POLYNOMIAL(square(r), -1.0f / 39916800, 1.0f / 362880, -1.0f / 5040, 1.0f / 120, -1.0f / 6);
+    store_floats(out + at, multiply_add(multiply(tail, square(r)), r, r));
+    i32v is_large = less(splat(8192), magnitude(x));
+    UNROLL for (int distance = LANES / 2; distance; distance /= 2) {
+      is_large |= (i32v)swap_lanes((f32v)is_large, distance);
+    }
+    for (int i = 0; is_large[0] && i < LANES; i++) {
+      if (fabsf(x[i]) > 8192) out[at + i] = exact(x[i]);
+    }
+  }
+}
+
+static void sin_f32(const void *params, const ec_strided *in, void *out, size_t count) {
+  (void)params;
+  waves(in->data, out, count, 0, sinf);
+}
+
+static void cos_f32(const void *params, const ec_strided *in, void *out, size_t count) {
+  (void)params;
+  waves(in->data, out, count, 0.5f, cosf);
+}
 
 static void widen_halves(const void *params, const ec_strided *in, void *out, size_t count) {
   (void)params;

@@ -53,15 +53,27 @@ EC_INLINE i32v to_common_scale(i32v x, int left_shift, ec_rescale r) {
   return rounding_shift(high_multiply(x, splat_lanes(r.multiplier)), -r.shift);
 }
 
+EC_INLINE i32v common_sum(const ec_arithmetic *p, i32v a, i32v b) {
+  return to_common_scale(a - p->a_zero, p->left_shift, p->a) +
+         to_common_scale(b - p->b_zero, p->left_shift, p->b) * p->b_sign;
+}
+
 EC_INLINE i32v add_lanes(const ec_arithmetic *p, i32v a, i32v b) {
-  return rescale(to_common_scale(a - p->a_zero, p->left_shift, p->a) +
-                     to_common_scale(b - p->b_zero, p->left_shift, p->b) * p->b_sign,
-                 p->out);
+  return rescale(common_sum(p, a, b), p->out);
 }
 
 EC_INLINE u8v add_bytes(const ec_arithmetic *p, u8v a, u8v b) {
   quarters q;
   EACH_QUARTER q.of[k] = add_lanes(p, widen_twice(a ^ p->flip, k), widen_twice(b ^ p->flip, k));
+  return to_bytes(q, p->store);
+}
+
+EC_INLINE u8v square_difference(const ec_arithmetic *p, u8v a, u8v b) {
+  quarters q;
+  EACH_QUARTER {
+    i32v difference = common_sum(p, widen_twice(a ^ p->flip, k), widen_twice(b ^ p->flip, k));
+    q.of[k] = rescale(difference * difference, p->out);
+  }
   return to_bytes(q, p->store);
 }
 
@@ -123,8 +135,45 @@ BINARY_KERNEL(linear8, ec_linear, 1, linear_bytes)
 BINARY_KERNEL(add8, ec_arithmetic, 1, add_bytes)
 BINARY_KERNEL(mul8, ec_arithmetic, 1, multiply_bytes)
 BINARY_KERNEL(prelu8, ec_arithmetic, 1, prelu_bytes)
+BINARY_KERNEL(squared_difference8, ec_arithmetic, 1, square_difference)
 BINARY_KERNEL(add16, ec_arithmetic, 2, add_words)
 BINARY_KERNEL(mul16, ec_arithmetic, 2, scale_words)
+
+EC_INLINE i32v slope_lanes(const ec_arithmetic *p, i16v words, int half) {
+  i32v x = widen_words(words, half) - p->a_zero;
+  return (i32v)choose(x >> 31, (f32v)rescale(x, p->out), (f32v)rescale(x, p->a));
+}
+
+static void slopes16(const void *params, const ec_strided *in, void *out, size_t count) {
+  const ec_arithmetic p = *(const ec_arithmetic *)params;
+  const int16_t *from = in->data;
+  for (size_t i = 0; i < count; i += 2 * LANES) {
+    i16v x = (i16v)load(from + i);
+    store((int16_t *)out + i, to_words(slope_lanes(&p, x, 0), slope_lanes(&p, x, 1), p.store));
+  }
+}
+
+typedef int16_t half_i16v __attribute__((vector_size(VECTOR_BYTES / 2)));
+
+static void quantize16(const void *params, const ec_strided *in, void *out, size_t count) {
+  const ec_conversion p = *(const ec_conversion *)params;
+  const float *from = in->data;
+  for (size_t i = 0; i < count; i += LANES) {
+    f32v steps = clamp(load_floats(from + i) / splat(p.scale), -0x1p16f, 0x1p16f);
+    i32v stored = clamp_lanes(round_to_lanes(steps) + p.store.zero_point, p.store.min, p.store.max);
+    half_i16v words = __builtin_convertvector(stored, half_i16v);
+    memcpy((int16_t *)out + i, &words, sizeof words);
+  }
+}
+
+static void dequantize16(const void *params, const ec_strided *in, void *out, size_t count) {
+  const ec_conversion p = *(const ec_conversion *)params;
+  const int16_t *restrict from = in->data;
+  float *restrict to = out;
+  for (size_t i = 0; i < (count & -(size_t)VECTOR_BYTES); i++) {
+    to[i] = (float)(from[i] - p.store.zero_point) * p.scale;
+  }
+}
 
 static void quantize8(const void *params, const ec_strided *in, void *out, size_t count) {
   const ec_conversion p = *(const ec_conversion *)params;

@@ -4,8 +4,10 @@
 /* Each part builds on those above it. */
 #include "micro/vector/floats.h"
 #include "micro/vector/integers.h"
+#include "micro/vector/plain.h"
 #include "micro/vector/reductions.h"
 #include "micro/vector/resize.h"
+#include "micro/vector/search.h"
 
 const ec_vector_kernels VECTOR_KERNELS = {
     .block = VECTOR_BYTES,
@@ -35,6 +37,11 @@ const ec_vector_kernels VECTOR_KERNELS = {
             [EC_F32_GELU] = gelu_f32,
             [EC_F32_GELU_TANH] = gelu_tanh_f32,
             [EC_F32_HARD_SWISH] = hard_swish_f32,
+            [EC_F32_FLOOR] = floor_f32,
+            [EC_F32_CEIL] = ceil_f32,
+            [EC_F32_ROUND] = round_f32,
+            [EC_F32_SIN] = sin_f32,
+            [EC_F32_COS] = cos_f32,
         },
     .add8 = add8,
     .mul8 = mul8,
@@ -47,6 +54,18 @@ const ec_vector_kernels VECTOR_KERNELS = {
     .requantize32 = requantize32,
     .lookup8 = lookup8,
     .offset8 = offset8,
+    .compare_f32 = compare_f32,
+    .squared_difference8 = squared_difference8,
+    .slopes16 = slopes16,
+    .quantize16 = quantize16,
+    .dequantize16 = dequantize16,
+    .maximum8 = maximum8,
+    .add32 = add32,
+    .sub32 = sub32,
+    .mul32 = mul32,
+    .select32 = select32,
+    .int32_to_f32 = int32_to_f32,
+    .f32_to_int32 = f32_to_int32,
     .widen_halves = widen_halves,
     .softmax = softmax,
     .reduce_rows_f32 = reduce_rows_f32,

@@ -30,7 +30,7 @@ EC_INLINE f32v maximum(f32v a, f32v b) { return choose(a > b, a, b); }
 EC_INLINE f32v square_root(f32v x) { BY_LANE(f32v, sqrtf(x[i])); }
 EC_INLINE f32v to_floats(i32v x) { return __builtin_convertvector(x, f32v); }
 
-/* Ties go away from zero and NaN gives 0. It saturates somewhere beyond int16. */
+/* Ties go away from zero and NaN gives 0. It saturates at 2^16 or somewhere beyond. */
 EC_INLINE i32v round_to_lanes(f32v x) {
   x = choose(x == x, minimum(splat(0x1p16f), maximum(splat(-0x1p16f), x)), splat(0));
   return __builtin_convertvector(x + with_sign(splat(0x1.fffffep-2f), x), i32v);

@@ -119,15 +119,30 @@ static void softmax(const float *in, float *out, size_t rows, size_t length, flo
   }
 }
 
-/* The compiler vectorizes these. */
-static int32_t reduce_row8(ec_reduction reduction, const uint8_t *in, size_t length, uint8_t flip) {
-  if (reduction == EC_REDUCE_SUM) {
-    int32_t sum = 0;
-    for (size_t i = 0; i < length; i++) sum += (uint8_t)(in[i] ^ flip);
-    return sum;
+enum { BYTES_PER_WORD_SUM = INT16_MAX / UINT8_MAX };
+
+EC_INLINE int32_t sum_row8(const uint8_t *in, size_t length, uint8_t flip) {
+  i32v sums = {0};
+  size_t i = 0, whole = length & -(size_t)VECTOR_BYTES;
+  while (i < whole) {
+    i16v words = {0};
+    for (size_t end = EC_MIN(whole, i + BYTES_PER_WORD_SUM / 2 * VECTOR_BYTES); i < end;
+         i += VECTOR_BYTES) {
+      words += widen_bytes(load(in + i) ^ flip, 0) + widen_bytes(load(in + i) ^ flip, 1);
+    }
+    sums += widen_words(words, 0) + widen_words(words, 1);
   }
+  UNROLL for (int distance = LANES / 2; distance; distance /= 2) sums +=
+      (i32v)swap_lanes((f32v)sums, distance);
+  int32_t sum = sums[0];
+  for (; i < length; i++) sum += (uint8_t)(in[i] ^ flip);
+  return sum;
+}
+
+static int32_t reduce_row8(ec_reduction reduction, const uint8_t *in, size_t length, uint8_t flip) {
+  if (reduction == EC_REDUCE_SUM) return sum_row8(in, length, flip);
   uint8_t max = 0;
-  for (size_t i = 0; i < length; i++) {
+  for (size_t i = 0; i < length; i++) { /* the compiler vectorizes this well */
     uint8_t x = in[i] ^ flip;
     max = EC_MAX(max, x);
   }
@@ -149,7 +164,7 @@ static int32_t reduce_row8(ec_reduction reduction, const uint8_t *in, size_t len
 
 #define EACH_VECTOR UNROLL for (int v = 0; v < count; v++)
 
-EC_INLINE u8v load_channels(const ec_pool *w, const uint8_t *pixel, int v, int count) {
+EC_INLINE u8v load_channels(const ec_windows *w, const uint8_t *pixel, int v, int count) {
   return count > 1 ? load(pixel + v * VECTOR_BYTES) : load_before(pixel, w->in_end);
 }
 
@@ -157,7 +172,7 @@ EC_INLINE void store_channels(uint8_t *out, const uint8_t *end, u8v x, int v, in
   count > 1 ? store(out + v * VECTOR_BYTES, x) : store_before(out, end, x);
 }
 
-EC_INLINE void float_window(ec_reduction reduction, const ec_float_pooling *p, const ec_pool *w,
+EC_INLINE void float_window(ec_reduction reduction, const ec_float_pooling *p, const ec_windows *w,
                             const uint8_t *in, uint8_t *out, const uint8_t *out_end, int count) {
   f32v totals[4];
   EACH_VECTOR totals[v] = identity(reduction);
@@ -176,16 +191,16 @@ EC_INLINE void float_window(ec_reduction reduction, const ec_float_pooling *p, c
   }
 }
 
-EC_INLINE void float_windows(ec_reduction reduction, const ec_float_pooling p, const ec_pool w) {
+EC_INLINE void float_windows(ec_reduction reduction, const ec_float_pooling p, const ec_windows w) {
   EACH_WINDOW(sizeof(float), 4, float_window)
 }
 
-static void pool_f32(const ec_float_pooling *p, const ec_pool *w) {
+static void pool_f32(const ec_float_pooling *p, const ec_windows *w) {
   SPECIALIZED(p->reduction, float_windows, *p, *w);
 }
 
 /* A minimum is the maximum of inverted bytes. */
-EC_INLINE void extreme_window(ec_reduction reduction, const ec_byte_pooling *p, const ec_pool *w,
+EC_INLINE void extreme_window(ec_reduction reduction, const ec_byte_pooling *p, const ec_windows *w,
                               const uint8_t *in, uint8_t *out, const uint8_t *out_end, int count) {
   uint8_t invert = reduction == EC_REDUCE_MIN ? 0xff : 0, flip = p->flip ^ 0x80 ^ invert;
   u8v totals[4];
@@ -210,9 +225,7 @@ EC_INLINE u8v finish_sums(const ec_byte_pooling *p, quarters q) {
   return to_bytes(q, p->store);
 }
 
-enum { BYTES_PER_WORD_SUM = INT16_MAX / UINT8_MAX };
-
-EC_INLINE void sum_window(ec_reduction reduction, const ec_byte_pooling *p, const ec_pool *w,
+EC_INLINE void sum_window(ec_reduction reduction, const ec_byte_pooling *p, const ec_windows *w,
                           const uint8_t *in, uint8_t *out, const uint8_t *out_end, int count) {
   (void)reduction;
   quarters sums[2];
@@ -235,81 +248,13 @@ EC_INLINE void sum_window(ec_reduction reduction, const ec_byte_pooling *p, cons
   EACH_VECTOR store_channels(out, out_end, finish_sums(p, sums[v]), v, count);
 }
 
-static void pool8(const ec_byte_pooling *params, const ec_pool *windows) {
+static void pool8(const ec_byte_pooling *params, const ec_windows *windows) {
   const ec_byte_pooling p = *params;
-  const ec_pool w = *windows;
+  const ec_windows w = *windows;
   ec_reduction reduction = p.reduction;
   if (reduction == EC_REDUCE_SUM) {
     EACH_WINDOW(1, 2, sum_window)
   } else {
     EACH_WINDOW(1, 4, extreme_window)
   }
-}
-
-/* LANES elements, as floats that order as the flipped elements do. */
-EC_INLINE f32v load_keys(size_t size, const uint8_t *from, uint32_t flip) {
-  if (size == sizeof(float)) return (f32v)((u32v)load(from) ^ flip);
-  return to_floats(load_signed_bytes(from) ^ (int8_t)(flip ^ 0x80));
-}
-
-EC_INLINE f32v load_keys_before(size_t size, const uint8_t *from, const uint8_t *end,
-                                uint32_t flip) {
-  if ((size_t)(end - from) >= LANES * size) return load_keys(size, from, flip);
-  u8v last = size == 1 ? load_last_bytes(from, (size_t)(end - from))
-                       : (u8v)load_lanes((const float *)from, (size_t)(end - from) / size);
-  return load_keys(size, (const uint8_t *)&last, flip);
-}
-
-typedef struct {
-  f32v key;
-  i32v position;
-} best;
-
-EC_INLINE best better(best old, f32v key, i32v position) {
-  i32v wins = less(old.key, key);
-  return (best){choose(wins, key, old.key), (i32v)choose(wins, (f32v)position, (f32v)old.position)};
-}
-
-EC_INLINE int32_t arg_max_of_row(size_t size, const uint8_t *in, size_t length, uint32_t flip) {
-  f32v first = load_keys_before(size, in, in + length * size, flip);
-  best b = {splat(first[0]), splat_lanes(0)};
-  b = better(b, choose(first_lanes(EC_MIN(length, LANES)), first, b.key), lane_numbers());
-  for (size_t i = LANES; i < length; i += LANES) {
-    size_t at = EC_MIN(i, length - LANES);
-    b = better(b, load_keys(size, in + at * size, flip), lane_numbers() + (int32_t)at);
-  }
-  i32v loses = less(b.key, combine_lanes(EC_REDUCE_MAX, b.key));
-  i32v position = b.position | (loses & INT32_MAX);
-  UNROLL for (int distance = LANES / 2; distance; distance /= 2) {
-    f32v other = swap_lanes((f32v)position, distance);
-    position = (i32v)choose((i32v)other < position, other, (f32v)position);
-  }
-  return position[0];
-}
-
-EC_INLINE void arg_max(size_t size, const uint8_t *in, size_t length, size_t columns, uint32_t flip,
-                       int32_t *out) {
-  if (columns == 1) {
-    *out = arg_max_of_row(size, in, length, flip);
-    return;
-  }
-  const uint8_t *end = in + length * columns * size;
-  for (size_t c = 0; c < columns; c += LANES) {
-    const uint8_t *from = in + c * size;
-    best b = {load_keys_before(size, from, end, flip), splat_lanes(0)};
-    i32v position = b.position;
-    for (size_t i = 1; i < length; i++) {
-      b = better(b, load_keys_before(size, from += columns * size, end, flip), position += 1);
-    }
-    store_lanes((float *)out + c, (f32v)b.position, EC_MIN(columns - c, LANES));
-  }
-}
-
-static void arg_max_f32(const float *in, size_t length, size_t columns, uint32_t flip,
-                        int32_t *out) {
-  arg_max(sizeof(float), (const uint8_t *)in, length, columns, flip, out);
-}
-
-static void arg_max8(const uint8_t *in, size_t length, size_t columns, uint8_t flip, int32_t *out) {
-  arg_max(1, in, length, columns, flip, out);
 }

@@ -80,24 +80,34 @@ static void blend_i8(const ec_tap *tap, const void *low, const void *high, void 
   }
 }
 
+static void weigh_row(const uint8_t *restrict in, float weight, float *restrict out, size_t count) {
+  for (size_t i = 0; i < count; i++) out[i] = (float)in[i] * weight;
+  store_floats(out + count, splat(0));
+}
+
 static void bilinear_u8(const ec_stretch *s, float fraction, const uint8_t *low,
-                        const uint8_t *high, uint8_t *out) {
-  size_t channels = s->channels, row_bytes = s->in_width * channels;
-  const uint8_t *rows[] = {low, high}, *out_end = out + s->out_width * channels;
-  const f32v down[] = {splat(1 - fraction), splat(fraction)};
-  for (const ec_tap *t = s->taps; out < out_end; t++, out += channels) {
-    const size_t columns[] = {t->low * channels, t->high * channels};
-    const f32v across[] = {splat(1 - t->fraction), splat(t->fraction)};
+                        const uint8_t *high, uint8_t *out, float *scratch) {
+  size_t channels = s->channels, in_count = s->in_width * channels, count = s->out_width * channels;
+  float *top = scratch, *bottom = top + in_count + EC_MAX_VECTOR_BYTES;
+  float *sums = bottom + in_count + EC_MAX_VECTOR_BYTES, *to = sums;
+  weigh_row(low, 1 - fraction, top, in_count);
+  weigh_row(high, fraction, bottom, in_count);
+  for (const ec_tap *t = s->taps, *last = t + s->out_width; t < last; t++, to += channels) {
+    size_t left = t->low * channels, right = t->high * channels;
+    f32v rest = splat(1 - t->fraction), part = splat(t->fraction);
     for (size_t c = 0; c < channels; c += LANES) {
-      f32v sum = splat(0);
-      EACH_QUARTER {
-        const uint8_t *row = rows[k % 2];
-        f32v x = add(load_keys_before(1, row + columns[k / 2] + c, row + row_bytes, 0), splat(128));
-        sum = add(sum, multiply(multiply(x, down[k % 2]), across[k / 2]));
-      }
-      i32v whole = __builtin_convertvector(add(sum, splat(0.5f)), i32v) - 128;
-      i16v words = narrow_lanes(whole, whole);
-      store_before(out + c, out_end, in_order(narrow_words(words, words)) ^ 0x80);
+      f32v sum = add(multiply(load_floats(top + left + c), rest),
+                     multiply(load_floats(bottom + left + c), rest));
+      sum = add(sum, multiply(load_floats(top + right + c), part));
+      store_floats(to + c, add(sum, multiply(load_floats(bottom + right + c), part)));
     }
+  }
+  memset(to, 0, VECTOR_BYTES * sizeof *to);
+  for (size_t i = 0; i < count; i += VECTOR_BYTES) {
+    quarters q;
+    EACH_QUARTER q.of[k] =
+        __builtin_convertvector(add(load_floats(sums + i + k * LANES), splat(0.5f)), i32v);
+    store_before(out + i, out + count,
+                 in_order(to_bytes(q, (ec_store){-128, INT8_MIN, INT8_MAX, 0x80})));
   }
 }

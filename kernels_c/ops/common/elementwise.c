@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct {
-  _Alignas(EC_MAX_VECTOR_BYTES) uint8_t bytes[TILE_BYTES];
+  _Alignas(EC_MAX_VECTOR_BYTES) uint8_t bytes[TILE_BYTES + EC_MAX_VECTOR_BYTES];
 } tile;
 
 void ec_run_kernel(const ec_vector_kernels *vector, ec_elementwise_fn *kernel, const void *params,
@@ -49,8 +49,19 @@ static void apply(const ec_node *node, const ec_strided *in, void *out, size_t c
   }
 }
 
-static ec_strided splat(const void *value, size_t size, tile *to) {
-  ec_fill(to->bytes, value, size, EC_MAX_VECTOR_BYTES / size);
+/* Repeats a value of up to eight bytes, and may write 15 bytes more. Rows are often so short that a
+ * call to ec_fill() would cost more than the arithmetic. */
+EC_INLINE void fill(uint8_t *to, const void *value, size_t size, size_t bytes) {
+  uint64_t pattern = *(const uint8_t *)value * 0x0101010101010101u;
+  if (size == 2) pattern = *(const uint16_t *)value * 0x0001000100010001u;
+  if (size == 4) pattern = *(const uint32_t *)value * 0x0000000100000001u;
+  if (size == 8) memcpy(&pattern, value, 8);
+  uint64_t __attribute__((vector_size(16))) twice = {pattern, pattern};
+  for (size_t i = 0; i < bytes; i += sizeof twice) memcpy(to + i, &twice, sizeof twice);
+}
+
+EC_INLINE ec_strided splat(const void *value, size_t size, tile *to) {
+  fill(to->bytes, value, size, EC_MAX_VECTOR_BYTES);
   return (ec_strided){to->bytes, 0};
 }
 
@@ -89,7 +100,7 @@ static void map(const ec_node *node, const void *a, const void *b, void *out, si
     if (t->count == 1) {
       in[i] = splat(in[i].data, in[i].step, &copy);
     } else {
-      run = is_long_row(e, t->count) ? t->count : repeat_row(e, &in[i], t->count, count, &copy);
+      run = t->count >= LONG_ROW ? t->count : repeat_row(e, &in[i], t->count, count, &copy);
     }
   }
   size_t out_size = element_size(node->outputs[0]);
@@ -99,60 +110,57 @@ static void map(const ec_node *node, const void *a, const void *b, void *out, si
   }
 }
 
-/* A row of the output, and where it starts in each operand. */
-typedef struct {
-  size_t index[EC_MAX_RANK], offsets[EC_MAX_OPERANDS];
-} cursor;
-
-static cursor seek_row(const ec_elementwise *e, size_t row) {
-  cursor c = {0};
+/* Where a row of the output starts in an operand. */
+static size_t row_offset(const ec_elementwise *e, int operand, size_t row) {
+  size_t offset = 0;
   for (int axis = e->rank - 2; axis >= 0; row /= e->dims[axis--]) {
-    c.index[axis] = row % e->dims[axis];
-    for (int i = 0; i < EC_MAX_OPERANDS; i++) c.offsets[i] += c.index[axis] * e->strides[i][axis];
+    offset += row % e->dims[axis] * e->strides[operand][axis];
   }
-  return c;
+  return offset;
 }
 
-EC_INLINE void next_row(const ec_elementwise *e, cursor *c) {
-  for (int axis = e->rank - 2; axis >= 0; axis--) {
-    bool wraps = ++c->index[axis] == e->dims[axis];
-    size_t moves = wraps ? 1 - e->dims[axis] : 1;
-    for (int i = 0; i < EC_MAX_OPERANDS; i++) c->offsets[i] += moves * e->strides[i][axis];
-    if (!wraps) return;
-    c->index[axis] = 0;
+/* Writes an operand's first `bytes` for each of some rows of the output. */
+static void expand_rows(const ec_node *node, int operand, size_t first, size_t rows, size_t bytes,
+                        uint8_t *to) {
+  const ec_elementwise *e = node->state;
+  const ec_tensor *t = node->inputs[operand];
+  const size_t *strides = e->strides[operand];
+  size_t size = element_size(t), last = e->rank - 1, above = last ? last - 1 : 0;
+  size_t step = strides[above], run = last ? e->dims[above] : 1;
+  bool moves = strides[last];
+  for (size_t row = first, end = first + rows; row < end;) {
+    const uint8_t *from = (uint8_t *)t->data + row_offset(e, operand, row);
+    for (size_t stop = EC_MIN(end, row - row % run + run); row < stop;
+         row++, from += step, to += bytes) {
+      moves ? ec_move(to, from, bytes) : fill(to, from, size, bytes);
+    }
   }
 }
 
+/* Rows go in groups, within which each operand advances evenly. */
 static void long_rows_task(void *context, size_t begin, size_t end, int thread) {
   (void)thread;
   const ec_node *node = context;
   const ec_elementwise *e = node->state;
-  size_t length = e->dims[e->rank - 1];
+  size_t last = e->rank - 1, length = e->dims[last], run = last ? e->dims[last - 1] : 1;
+  size_t out_bytes = length * element_size(node->outputs[0]);
   tile copies[EC_MAX_OPERANDS];
-  cursor c = seek_row(e, begin);
-  for (size_t row = begin; row < end; row++, next_row(e, &c)) {
-    ec_strided in[EC_MAX_OPERANDS];
+  for (size_t row = begin, rows; row < end; row += rows) {
+    rows = EC_MIN(EC_MIN(end - row, run - row % run), TILE_BYTES / EC_MAX_VECTOR_BYTES);
+    ec_strided in[EC_MAX_OPERANDS] = {0};
+    size_t steps[EC_MAX_OPERANDS];
     for (int i = 0; i < e->operand_count; i++) {
-      const ec_tensor *t = node->inputs[i];
-      in[i] = (ec_strided){(uint8_t *)t->data + c.offsets[i], e->strides[i][e->rank - 1]};
-      if (!in[i].step) in[i] = splat(in[i].data, element_size(t), &copies[i]);
+      in[i] = (ec_strided){(uint8_t *)node->inputs[i]->data + row_offset(e, i, row),
+                           e->strides[i][last]};
+      steps[i] = last ? e->strides[i][last - 1] : 0;
+      if (in[i].step) continue;
+      expand_rows(node, i, row, rows, steps[i] = EC_MAX_VECTOR_BYTES, copies[i].bytes);
+      in[i].data = copies[i].bytes;
     }
-    apply(node, in, (void *)ec_elements(node->outputs[0], row * length).data, length);
-  }
-}
-
-/* Writes an operand's values for some rows of the output. */
-static void expand_rows(const ec_node *node, int operand, size_t first, size_t rows, uint8_t *to) {
-  const ec_elementwise *e = node->state;
-  const ec_tensor *t = node->inputs[operand];
-  size_t size = element_size(t), length = e->dims[e->rank - 1];
-  cursor c = seek_row(e, first);
-  for (size_t row = 0; row < rows; row++, next_row(e, &c), to += length * size) {
-    const uint8_t *from = (uint8_t *)t->data + c.offsets[operand];
-    if (e->strides[operand][e->rank - 1]) {
-      ec_move(to, from, length * size);
-    } else {
-      ec_fill(to, from, size, length);
+    for (size_t r = row; r < row + rows; r++) {
+      apply(node, in, (uint8_t *)node->outputs[0]->data + r * out_bytes, length);
+      for (int i = 0; i < e->operand_count; i++)
+        in[i].data = (const uint8_t *)in[i].data + steps[i];
     }
   }
 }
@@ -172,7 +180,7 @@ static void short_rows_task(void *context, size_t begin, size_t end, int thread)
     for (int i = 0; i < e->operand_count; i++) {
       const ec_tensor *t = node->inputs[i];
       bool is_whole = t->count == node->outputs[0]->count;
-      if (!is_whole) expand_rows(node, i, row, rows, copies[i].bytes);
+      if (!is_whole) expand_rows(node, i, row, rows, length * element_size(t), copies[i].bytes);
       in[i] = is_whole ? ec_elements(t, row * length) : (ec_strided){&copies[i], element_size(t)};
     }
     apply(node, in, (void *)ec_elements(node->outputs[0], row * length).data, rows * length);

@@ -199,7 +199,8 @@ static ec_status prepare_squared_difference(ec_node *node, ec_arithmetic *q) {
   q->left_shift = out->type == EC_INT16 ? 0 : 7;
   EC_TRY(plan_common_scale(node, q, &common));
   EC_TRY(ec_plan_rescale(common * common / ldexp(out->quant.scale, 2 * q->left_shift), &q->out));
-  return ec_use_table(node, loop);
+  if (out->type == EC_INT16 || ec_can_tabulate(node)) return ec_use_table(node, loop);
+  return ec_use_kernel(node, node->kernels->vector->squared_difference8, q);
 }
 
 ec_status ec_prepare_quantized_binary(ec_node *node, int activation) {

@@ -36,7 +36,13 @@ ec_status ec_prepare_slopes(ec_node *node, double positive, double negative) {
   s->range = (ec_range){quantize_bound(s->floats.min, out), quantize_bound(s->floats.max, out)};
   EC_TRY(ec_plan_rescale(positive, &s->positive));
   EC_TRY(ec_plan_rescale(negative, &s->negative));
-  return ec_use_table(node, slopes_loop);
+  if (node->inputs[0]->type != EC_INT16 || out->type != EC_INT16)
+    return ec_use_table(node, slopes_loop);
+  s->arithmetic = (ec_arithmetic){.a_zero = node->inputs[0]->quant.zero_point,
+                                  .a = s->positive,
+                                  .out = s->negative,
+                                  .store = ec_store_for(out, s->range.min, s->range.max)};
+  return ec_use_kernel(node, node->kernels->vector->slopes16, &s->arithmetic);
 }
 
 /* The float function that a table or curve samples, in LiteRT's order of operations. Outside its

@@ -8,6 +8,7 @@ typedef struct {
   ec_elementwise elementwise;
   ec_float_params floats;
   ec_conversion conversion;
+  ec_arithmetic arithmetic;
   ec_range range;                /* of a quantized result */
   ec_rescale positive, negative; /* for inputs on either side of zero, unless said otherwise */
   ec_curve *curve;

@@ -62,12 +62,13 @@ static outcome floats(kernels *k, int variant) {
   return out;
 }
 
-enum { ADD8, MUL8, PRELU8, LINEAR8, ADD16, MUL16, ARITHMETIC_COUNT };
+enum { ADD8, MUL8, PRELU8, SQUARES8, MAXIMUM8, LINEAR8, ADD16, MUL16, SLOPES16, ARITHMETIC_COUNT };
 
 static ec_arithmetic random_arithmetic(int variant) {
-  static const int out_shifts[] = {
-      [ADD8] = -18, [MUL8] = -5, [PRELU8] = -5, [ADD16] = -13, [MUL16] = -13};
+  static const int out_shifts[] = {[ADD8] = -18,  [MUL8] = -5,      [PRELU8] = -5, [ADD16] = -13,
+                                   [MUL16] = -13, [SQUARES8] = -20, [SLOPES16] = 0};
   ec_arithmetic p = {.left_shift = variant == ADD8 ? 20 : (variant == ADD16 ? 15 : 0)};
+  if (variant == SQUARES8) p.left_shift = 7;
   if (variant < ADD16) p.a_zero = random_int(0, 255), p.b_zero = random_int(0, 255);
   p.b_sign = random_value(-1, 1, true);
   p.a = random_rescale(-3, variant == PRELU8 ? 2 : 0);
@@ -82,29 +83,61 @@ static outcome arithmetic(kernels *k, int variant) {
   size_t count = random_blocks(), size = variant < ADD16 ? 1 : 2;
   ec_strided in[2];
   for (int i = 0; i < 2; i++) in[i] = (ec_strided){guarded_noise(count * size), size};
-  broadcast(in);
+  if (variant != SLOPES16) broadcast(in);
   ec_arithmetic p = random_arithmetic(variant);
   ec_linear form = {.shift = random_int(20, 22), .flip = p.flip, .store = p.store};
   form.a_factor = random_int(0, 1 << 21), form.b_factor = random_int(-(1 << 21), 1 << 21);
   form.bias = -128 * (form.a_factor + form.b_factor);
-  ec_elementwise_fn *fn[] = {k->add8, k->mul8, k->prelu8, k->linear8, k->add16, k->mul16};
+  ec_elementwise_fn *fn[] = {k->add8,     k->mul8,    k->prelu8, k->squared_difference8,
+                             k->maximum8, k->linear8, k->add16,  k->mul16,
+                             k->slopes16};
   outcome out = new_bytes(count * size);
-  fn[variant](variant == LINEAR8 ? (void *)&form : &p, in, out.data, count);
+  const void *params = variant == MAXIMUM8 ? (void *)&p.flip : &p;
+  fn[variant](variant == LINEAR8 ? &form : params, in, out.data, count);
   return out;
 }
 
-enum { QUANTIZE8, REQUANTIZE32, DEQUANTIZE8, WIDEN_HALVES, LOOKUP8, OFFSET8, CONVERSION_COUNT };
+enum { ADD32, SUB32, MUL32, TO_F32, TO_INT32, COMPARE, SELECT32, PLAIN_COUNT };
+
+static outcome plain(kernels *k, int variant) {
+  size_t count = random_blocks();
+  ec_strided in[] = {
+      {multiples(count, 1, 1), 1}, {guarded_noise(4 * count), 4}, {guarded_noise(4 * count), 4}};
+  if (variant == COMPARE) memcpy((void *)in[2].data, in[1].data, count);
+  if (variant != TO_F32 && variant != TO_INT32) broadcast(in + 1);
+  int bits = random_int(0, 15);
+  ec_outcomes wanted = {bits & 1, bits >> 1 & 1, bits >> 2 & 1, bits >> 3};
+  ec_elementwise_fn *fn[] = {k->add32,        k->sub32,       k->mul32,   k->int32_to_f32,
+                             k->f32_to_int32, k->compare_f32, k->select32};
+  outcome out = new_bytes(variant == COMPARE ? count : 4 * count);
+  fn[variant](&wanted, variant == SELECT32 ? in : in + 1, out.data, count);
+  return out;
+}
+
+enum {
+  QUANTIZE8,
+  QUANTIZE16,
+  REQUANTIZE32,
+  DEQUANTIZE8,
+  DEQUANTIZE16,
+  WIDEN_HALVES,
+  LOOKUP8,
+  OFFSET8,
+  CONVERSION_COUNT
+};
 
 static outcome conversion(kernels *k, int variant) {
-  static const size_t in_sizes[] = {4, 4, 1, 2, 1, 1}, out_sizes[] = {1, 1, 4, 4, 1, 1};
+  static const size_t in_sizes[] = {4, 4, 4, 1, 2, 2, 1, 1}, out_sizes[] = {1, 2, 1, 4, 4, 4, 1, 1};
   size_t count = random_blocks();
   ec_conversion p = {.scale = random_int(0, 1) ? 0.5f : 1.1f + random_float()};
-  p.rescale = random_rescale(-12, 1), p.store = random_store(INT8_MAX);
-  void *data = variant == QUANTIZE8 ? multiples(count, 600, random_int(0, 3) ? 0.25f : 1e7f)
-                                    : guarded_noise(count * in_sizes[variant]);
+  p.rescale = random_rescale(-12, 1),
+  p.store = random_store(variant == QUANTIZE16 ? INT16_MAX : INT8_MAX);
+  if (variant == DEQUANTIZE8) p.store.zero_point += 128;
+  void *data = variant <= QUANTIZE16 ? multiples(count, 600, random_int(0, 3) ? 0.25f : 1e7f)
+                                     : guarded_noise(count * in_sizes[variant]);
   for (size_t i = 0; variant == REQUANTIZE32 && i < count; i++) ((int32_t *)data)[i] >>= 14;
-  ec_elementwise_fn *fn[] = {k->quantize8,    k->requantize32, k->dequantize8,
-                             k->widen_halves, k->lookup8,      k->offset8};
+  ec_elementwise_fn *fn[] = {k->quantize8,    k->quantize16,   k->requantize32, k->dequantize8,
+                             k->dequantize16, k->widen_halves, k->lookup8,      k->offset8};
   outcome out = new_bytes(count * out_sizes[variant]);
   out.is_float = variant == WIDEN_HALVES; /* a NaN's bits may differ */
   const void *params = variant >= LOOKUP8 ? guarded_noise(256) : &p;
@@ -133,13 +166,15 @@ static outcome rows(kernels *k, int variant) {
   if (variant == REDUCE_F32) k->reduce_rows_f32(&pooling, in, out.data, count, length);
   if (variant == REDUCE8)
     *numbers = k->reduce_row8(least ? EC_REDUCE_SUM : EC_REDUCE_MAX, bytes, count * length, flip);
-  if (variant == ARG_MAX_F32) k->arg_max_f32(in, length, count, (uint32_t)least << 31, numbers);
-  if (variant == ARG_MAX8) k->arg_max8(bytes, length, count, least ? ~flip : flip, numbers);
+  ec_columns shape =
+      random_int(0, 1) ? (ec_columns){1, length, count} : (ec_columns){count, length, 1};
+  if (variant == ARG_MAX_F32) k->arg_max_f32(in, &shape, (uint32_t)least << 31, numbers);
+  if (variant == ARG_MAX8) k->arg_max8(bytes, &shape, least ? ~flip : flip, numbers);
   return out;
 }
 
 static outcome pool(kernels *k, int is_float) {
-  ec_pool w = {.channels = random_size(random_int(0, 3) ? 70 : 300)};
+  ec_windows w = {.channels = random_size(random_int(0, 3) ? 70 : 300)};
   w.pixels = random_int(1, 5), w.rows = random_int(1, 3);
   w.columns = random_int(0, 9) ? random_int(1, 4) : 140;
   w.column_stride = w.channels * (is_float ? 4 : 1);
@@ -186,7 +221,8 @@ static outcome resize(kernels *k, int variant) {
   }
   outcome out = (is_float ? new_floats : new_bytes)(count);
   if (variant == RESIZE_U8) {
-    k->bilinear_u8(&s, down.fraction, lines[0], lines[1], out.data);
+    float *scratch = guarded(4 * (2 * in_count + count + 3 * EC_MAX_VECTOR_BYTES));
+    k->bilinear_u8(&s, down.fraction, lines[0], lines[1], out.data, scratch);
   } else {
     (is_float ? k->blend_f32 : k->blend_i8)(&down, lines[0], lines[1], out.data, count);
   }
@@ -200,6 +236,7 @@ static const struct {
 } families[] = {
     {"float", floats, EC_F32_KERNEL_COUNT},
     {"arithmetic", arithmetic, ARITHMETIC_COUNT},
+    {"plain", plain, PLAIN_COUNT},
     {"conversion", conversion, CONVERSION_COUNT},
     {"row", rows, ROW_COUNT},
     {"pool", pool, 2},
