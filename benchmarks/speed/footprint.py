@@ -30,7 +30,10 @@ def measure(runtime: str, path: Path, feeds: runtimes.Feeds, repeats: int) -> Fo
 
 
 def peak_live_bytes(path: Path) -> int:
-    """The most bytes of activations that are needed at once, running the file in its order."""
+    """The most bytes of activations that are needed at once, running the file in its order.
+
+    Inputs and outputs last to the end, since a caller may read them or run again.
+    """
     from edgeconv.format.reader import read_model
 
     graph = read_model(path.read_bytes()).subgraphs[0]
@@ -47,7 +50,7 @@ def peak_live_bytes(path: Path) -> int:
         size = math.prod(n if isinstance(n, int) else 1 for n in tensor.shape)  # 1: a batch
         size *= tensor.dtype.itemsize
         changes[first] += size
-        changes[len(nodes) if tensor in graph.outputs else last + 1] -= size
+        changes[len(nodes) if tensor in (*graph.inputs, *graph.outputs) else last + 1] -= size
     return max(itertools.accumulate(changes))
 
 

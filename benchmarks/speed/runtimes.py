@@ -48,7 +48,11 @@ def _openvino(module: Any, path: Path, feeds: Feeds, threads: int) -> Call:
         "INFERENCE_PRECISION_HINT": "f32",  # not bfloat16, which gives other results
         "ENABLE_CPU_PINNING": False,  # or it would pin the other runtimes' thread too
     }
-    request = module.Core().compile_model(str(path), "CPU", config).create_infer_request()
+    core = module.Core()
+    model = core.read_model(path)
+    # An unknown batch would be 0.
+    model.reshape({index: list(value.shape) for index, value in enumerate(feeds.values())})
+    request = core.compile_model(model, "CPU", config).create_infer_request()
     for index, value in enumerate(feeds.values()):
         np.copyto(request.get_input_tensor(index).data, value)
     return lambda: request.infer(share_outputs=True)
