@@ -5,6 +5,7 @@ it. Everything between them must commute with that, as ReLU, pools and residual 
 then clips a stretched channel early, but no earlier than its int8 range would.
 """
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from edgeconv.converter.quantize.calibrate import has_constant_weights
 from edgeconv.converter.quantize.grid import FLOAT
 from edgeconv.converter.quantize.patches import as_matrices, from_matrices
 from edgeconv.converter.quantize.probe import Feeds, Probe
+from edgeconv.converter.quantize.ranges import is_pooled
+from edgeconv.converter.quantize.rewrite import Plan, rewrite
 from edgeconv.converter.quantize.rules import RULES, activation, data_inputs
 from edgeconv.converter.quantize.sets import TensorSets
 from edgeconv.converter.quantize.statistics import Channels
@@ -24,10 +27,10 @@ _PER_CHANNEL = {
 }
 # A channel that could be stretched by r gets r to one of these powers. The rest of r is headroom,
 # since a channel's range is much less certain than a tensor's.
-POWERS = (0.0, 0.25, 0.5, 0.75)
-MOST_STRETCH = 16.0
+_POWERS = (0.0, 0.25, 0.5, 0.75)
+_MOST_STRETCH = 16.0
 # The share of the weights' rounding noise that error compensation leaves.
-WEIGHT_NOISE = 0.5
+_WEIGHT_NOISE = 0.5
 
 
 def equalize(model: Model, feeds: Feeds, kept: Collection[Node]) -> None:
@@ -35,22 +38,45 @@ def equalize(model: Model, feeds: Feeds, kept: Collection[Node]) -> None:
     groups = _groups(model, kept)
     if not groups:
         return
-    channels = {t: Channels(_width(t)) for group in groups for t in group}
+    channels, unclamped = _measure(model, [tensor for group in groups for tensor in group], feeds)
+    for group in groups:
+        if all(channels[t].rows and np.isfinite(unclamped[t].variance).all() for t in group):
+            room = np.min([_room(channels[t], unclamped[t]) for t in group], axis=0)
+            room[np.isinf(room)] = 1  # Silent so far, so its range is unknown.
+            candidates = [np.clip(room**power, 1, _MOST_STRETCH).astype(FLOAT) for power in _POWERS]
+            _stretch(group, min(candidates, key=lambda f: _noise(group, channels, f)))
+
+
+def _measure(
+    model: Model, tensors: Sequence[Tensor], feeds: Feeds
+) -> tuple[dict[Tensor, Channels], dict[Tensor, Channels]]:
+    """The tensors' channels, and the same before any ReLU."""
+    copy = rewrite(model, Plan())
+    after = {tensor: copy.tensors[tensor] for tensor in tensors}
+    before = {tensor: _unclamped(watched) for tensor, watched in after.items()}
+    channels = {t: Channels(_width(t)) for t in (*after.values(), *before.values())}
 
     def watch(tensor: Tensor, values: Array) -> None:
         if tensor in channels:
             channels[tensor].add(values)
 
-    probe = Probe(model, watch)
-    with np.errstate(all="ignore"):
-        for values in feeds.each("Measuring channels"):
-            probe.run(values)
-    for group in groups:
-        if all(channels[t].rows and np.isfinite(channels[t].variance).all() for t in group):
-            room = np.min([_room(channels[tensor]) for tensor in group], axis=0)
-            room[np.isinf(room)] = 1  # Silent so far, so its range is unknown.
-            candidates = [np.minimum(room**power, MOST_STRETCH) for power in POWERS]
-            _stretch(group, min(candidates, key=lambda f: _noise(group, channels, f)))
+    probe = Probe(copy.model, watch)
+    for values in feeds.each("Measuring channels"):
+        probe.run(values)
+    return {t: channels[after[t]] for t in tensors}, {t: channels[before[t]] for t in tensors}
+
+
+def _unclamped(tensor: Tensor) -> Tensor:
+    """The input of the ReLU that gives a tensor, made a node of its own if it was fused."""
+    node = tensor.producer
+    assert node is not None and node.graph is not None
+    if activation(node) == "NONE":
+        return node.input(0) if node.op in ("RELU", "RELU6") else tensor
+    plain = Tensor(tensor.name, tensor.dtype, tensor.shape)
+    node.set_outputs([plain])
+    node.graph.insert_after(node, Node(activation(node), [plain], [tensor]))
+    node.options["fused_activation_function"] = "NONE"
+    return plain
 
 
 def _width(tensor: Tensor) -> int:
@@ -95,18 +121,32 @@ def _groups(model: Model, kept: Collection[Node]) -> list[list[Tensor]]:
     def is_free(tensor: Tensor) -> bool:
         written = tensor.producer in passing or tensor.producer in writers
         read = all(reads_channels(node, tensor) for node in tensor.consumers)
-        return written and read and _width(tensor) > 1 and tensor not in outputs
+        inner = tensor not in outputs and not is_pooled(tensor)
+        return written and read and inner and _width(tensor) > 1
 
     groups = {sets[node.output][0]: sets[node.output] for node in writers}
     return [group for group in groups.values() if all(map(is_free, group))]
 
 
-def _room(channels: Channels) -> Array:
-    """How far each channel could be stretched within the range of its tensor."""
-    with np.errstate(all="ignore"):
-        above = np.where(channels.high > 0, channels.high.max() / channels.high, np.inf)
-        below = np.where(channels.low < 0, channels.low.min() / channels.low, np.inf)
-    return np.asarray(np.minimum(above, below))
+def _room(channels: Channels, unclamped: Channels) -> Array:
+    """How far each channel could be stretched within the range of its tensor.
+
+    A channel that was quiet may only be waiting for the right image. So each is assumed to reach
+    as many deviations from its mean as the wilder channels did, judged before a ReLU hides that.
+    """
+    deviation, rooms = np.sqrt(unclamped.variance), []
+    # Deep layers have many channels, each for something rare, and few positions to show it.
+    caution = 0.6 + 5 * math.sqrt(len(deviation) / unclamped.rows)
+    for sign, limit, peaks in (
+        (1, channels.high.max(), unclamped.high),
+        (-1, -channels.low.min(), -unclamped.low),
+    ):
+        mean = sign * unclamped.mean
+        scores = (peaks - mean) / (deviation + 1e-4 * deviation.max() + 1e-30)
+        swing = caution * np.quantile(scores, 0.95) * deviation
+        reach = np.max([peaks, mean + swing, swing / 2], axis=0)
+        rooms.append(np.divide(limit, reach, np.full(len(reach), np.inf), where=reach * limit > 0))
+    return np.asarray(np.minimum(*rooms))
 
 
 def _readers(group: Sequence[Tensor]) -> list[tuple[Tensor, Node]]:
@@ -130,10 +170,10 @@ def _noise(group: Sequence[Tensor], channels: Mapping[Tensor, Channels], factors
         stretch = factors.reshape(len(weights), 1, -1)
         energy = np.einsum("goct,goct->goc", weights, weights)
         variance = values.variance.reshape(stretch.shape)
-        step = (values.high.max() - values.low.min()) / 255
+        step = (values.high.max(initial=0) - values.low.min(initial=0)) / 255
         weight_steps = (np.abs(weights).max(axis=3) / stretch).max(axis=2) / 127
         noise = step**2 * (energy / stretch**2).sum(axis=2)
-        noise += WEIGHT_NOISE * weight_steps**2 * weights.shape[3] * (variance * stretch**2).sum(2)
+        noise += _WEIGHT_NOISE * weight_steps**2 * weights.shape[3] * (variance * stretch**2).sum(2)
         total += float(np.log(noise.sum() + 1e-30))
     return total
 

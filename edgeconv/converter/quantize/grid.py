@@ -1,5 +1,6 @@
 """The integer grids on which real values are stored."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,9 @@ class Grid(NamedTuple):
             low, high = 0.0, 1.0
         if dtype == INT16:
             return Grid.at(dtype, max(-low, high) / 32767)
+        # Pixels scaled to [-1, 1] would all fall halfway between 255 steps, and round at random.
+        if math.isclose(-low, high, rel_tol=1e-4):
+            return Grid.at(dtype, high / 127, np.iinfo(dtype).min + 128)
         scale = (high - low) / 255
         return Grid.at(dtype, scale, np.iinfo(dtype).min + round(-low / scale))
 

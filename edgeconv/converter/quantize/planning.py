@@ -63,7 +63,7 @@ class Planner:
             elif values and self.io_type.itemsize == self.dtype.itemsize:
                 ports[tensor] = scales[tensor].as_type(self.io_type)
             elif values:
-                low, high = choose_range([Use(values, may_clip=False)], self.io_type)
+                low, high = choose_range([Use(values, headroom=1)], self.io_type)
                 ports[tensor] = Grid.spanning(low, high, self.io_type)
         return ports
 

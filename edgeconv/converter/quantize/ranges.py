@@ -8,17 +8,19 @@ import numpy as np
 
 from edgeconv.converter.quantize.grid import INT16
 from edgeconv.converter.quantize.rules import activation
-from edgeconv.converter.quantize.statistics import Distribution
+from edgeconv.converter.quantize.statistics import Distribution, Extreme
 from edgeconv.graph import Array, DType, Node, Tensor
 
 # Clipping errors share a sign and come in patches, so the next layer adds them up where it would
 # average rounding errors away. They count this many times over.
-CLIPPING_WEIGHT = 8.0
+_CLIPPING_WEIGHT = 16.0
 # Unseen data will go further than the samples did, the more so the fewer and the more varied they
 # were. Values are therefore also tried at these gains, in units of that doubt.
 _GAINS = np.array([0.0, 1.0, 2.0, 3.0])
 _GAIN_ODDS = np.array([0.7, 0.24, 0.054, 0.006])
-DOUBT = 2.0
+# A network's last features fire for one class each, far above what other classes make them do. The
+# average that follows also makes rounding cheap there, and so headroom.
+_POOLED_HEADROOM = 1.75
 _CANDIDATES = np.geomspace(1 / 64, 1, 193)
 
 # Outside these intervals an operator's result stays within half an int8 step of its limit.
@@ -42,7 +44,8 @@ class Use:
     distribution: Distribution
     low: float = -math.inf
     high: float = math.inf
-    may_clip: bool = True
+    #: The range must cover this multiple of the samples' peaks. With 0 it may clip them.
+    headroom: float = 0.0
 
 
 def use_of(
@@ -55,9 +58,31 @@ def use_of(
         clamp = producer.op if producer.op in _CLAMPS else activation(producer)
         if clamp in _CLAMPS:
             low, high = max(low, _FLAT_OUTSIDE[clamp][0]), min(high, _FLAT_OUTSIDE[clamp][1])
+    if is_pooled(tensor):
+        return Use(distribution, low, high, _POOLED_HEADROOM)
     # The rare high scores are the answer, and an input's extremes are its format's.
     decisive = any(r is None or r.op in ("SOFTMAX", "ARG_MAX", "TOPK_V2") for r in readers)
-    return Use(distribution, low, high, may_clip=producer is not None and not decisive)
+    return Use(distribution, low, high, 1.0 if decisive or producer is None else 0.0)
+
+
+def is_pooled(tensor: Tensor) -> bool:
+    """Whether a tensor is an average over an image, or serves only to make one."""
+    if tensor.producer and _is_global_pool(tensor.producer):
+        return True
+    pending = [tensor]
+    for current in pending:
+        graph = current.producer.graph if current.producer else None
+        reader = graph.sole_consumer(current) if graph else None
+        if reader and _is_global_pool(reader):
+            return True
+        if reader and reader.op in ("ADD", "RELU", "RELU6", "HARD_SWISH"):
+            pending.append(reader.output)
+    return False
+
+
+def _is_global_pool(node: Node) -> bool:
+    axes = node.input(1).data if node.op == "MEAN" else None
+    return axes is not None and sorted(axes.ravel() % node.input(0).rank) == [1, 2]
 
 
 def _interval_read(reader: Node | None, values: Distribution, dtype: DType) -> tuple[float, float]:
@@ -77,9 +102,17 @@ def choose_range(uses: Sequence[Use], dtype: DType) -> tuple[float, float]:
     if dtype == INT16:  # With steps this fine, headroom is all but free.
         return -2 * float(lows[-1]), 2 * float(highs[-1])
     rounding = (below + above) * ((lows[:, None] + highs) / 255) ** 2 / 12
-    cost = rounding + CLIPPING_WEIGHT * (low_costs[:, None] + high_costs)
+    cost = rounding + _CLIPPING_WEIGHT * (low_costs[:, None] + high_costs)
     low, high = np.unravel_index(np.argmin(cost), cost.shape)
     return -float(lows[low]), float(highs[high])
+
+
+def _doubt(use: Use, extreme: Extreme) -> float:
+    """By what share unseen values may well exceed the samples'."""
+    if extreme.is_bound:
+        return 0.0
+    scarcity = 0 if use.headroom else min(math.sqrt(use.distribution.scarcity), 0.4)
+    return max(4 * extreme.spread / math.sqrt(extreme.count), scarcity)
 
 
 def _side(uses: Sequence[Use], negative: bool) -> tuple[Array, Array, float]:
@@ -92,11 +125,11 @@ def _side(uses: Sequence[Use], negative: bool) -> tuple[Array, Array, float]:
         if not len(magnitudes):
             continue
         magnitudes[-1] = extreme.peak
-        doubt = 0 if extreme.is_bound else DOUBT * extreme.spread / math.sqrt(extreme.count)
+        doubt = _doubt(use, extreme)
         values.append(np.minimum(np.outer(1 + doubt * _GAINS, magnitudes), reach).ravel())
         counts.append(np.outer(_GAIN_ODDS, occurrences).ravel())
-        if not use.may_clip:
-            least = max(least, min(extreme.peak, reach))
+        headroom = min(use.headroom, 1) if extreme.is_bound else use.headroom
+        least = max(least, min(headroom * extreme.peak, reach))
     if not values:
         return np.zeros(1), np.zeros(1), 0.0
     value, count = np.concatenate(values), np.concatenate(counts)

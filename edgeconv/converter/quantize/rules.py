@@ -51,13 +51,13 @@ _UNIT = Grid.at(INT8, 1 / 256, -128)
 _SIGNED_UNIT = Grid.at(INT8, 1 / 128)
 _UNIT_16 = Grid.at(INT16, 1 / 32768)
 
+# DIV, NEG and SQRT are absent because LiteRT's integer kernels for them are wrong or biased.
 RULES: dict[str, Rule] = {
     "CONV_2D": Rule(Scale.OWN, weights=Weights(1, 2, 0)),
     "DEPTHWISE_CONV_2D": Rule(Scale.OWN, weights=Weights(1, 2, 3)),
     "FULLY_CONNECTED": Rule(Scale.OWN, weights=Weights(1, 2, 0)),
     "TRANSPOSE_CONV": Rule(Scale.OWN, (2,), Weights(1, 3, 0)),
     **_each("ADD SUB MUL BATCH_MATMUL", Rule(Scale.OWN, (0, 1))),
-    # DIV is absent because LiteRT's int8 kernel loses most of its precision.
     **_each("PRELU SQUARED_DIFFERENCE", Rule(Scale.OWN, (0, 1), int16=False)),
     **_each("ABS EXP GELU LEAKY_RELU LOG MEAN RELU RELU6 RSQRT SUM", Rule(Scale.OWN)),
     **_each("ELU HARD_SWISH RELU_0_TO_1 RELU_N1_TO_1", Rule(Scale.OWN, int16=False)),

@@ -97,5 +97,5 @@ class Scales:
             use_of(tensor, self._distributions[tensor], readers, self._dtype)
             for tensor in known
             if (readers := self._readers(tensor))
-        ] or [Use(self._distributions[tensor], may_clip=False) for tensor in known]
+        ] or [Use(self._distributions[tensor], headroom=1) for tensor in known]
         return Grid.spanning(*choose_range(uses, self._dtype), self._dtype)

@@ -56,6 +56,9 @@ class Distribution:
         self.finite = True
         #: For a softmax's input, the lowest of its rows' maxima.
         self.lowest_top = math.inf if before_softmax else None
+        #: For images, the channels for each position seen. Deep features have many, and few looks.
+        self.scarcity = 0.0
+        self._positions = 0
         self._counts = np.zeros(_BINS, np.int64)
 
     def add(self, values: Array) -> None:
@@ -68,6 +71,9 @@ class Distribution:
         self.below.add(-low)
         self.above.add(high)
         self._counts += np.bincount(flat.view(np.uint32) >> _DROPPED_BITS, minlength=_BINS)
+        if values.ndim == 4:
+            self._positions += values.size // values.shape[3]
+            self.scarcity = values.shape[3] / self._positions
         if self.lowest_top is not None:
             self.lowest_top = min(self.lowest_top, float(values.max(axis=-1).min()))
 
@@ -92,10 +98,14 @@ class Channels:
     """The range and the variance of each position along the last axis."""
 
     def __init__(self, count: int) -> None:
-        self.low, self.high = np.zeros(count, np.float32), np.zeros(count, np.float32)
+        self.low, self.high = (
+            np.full(count, np.inf, np.float32),
+            np.full(count, -np.inf, np.float32),
+        )
         self._sum, self._squares = np.zeros(count), np.zeros(count)
         self.rows = 0
 
+    @np.errstate(all="ignore")
     def add(self, values: Array) -> None:
         channels = len(self.low)
         # Reducing whole image rows first keeps numpy's inner loops long.
@@ -107,5 +117,9 @@ class Channels:
         self.rows += values.size // channels
 
     @property
+    def mean(self) -> Array:
+        return self._sum / self.rows
+
+    @property
     def variance(self) -> Array:
-        return np.asarray(np.maximum(self._squares / self.rows - (self._sum / self.rows) ** 2, 0))
+        return np.asarray(np.maximum(self._squares / self.rows - self.mean**2, 0))

@@ -11,8 +11,6 @@ from edgeconv.graph import Array, Node, Quantization, Tensor
 
 _COLUMNS_AT_ONCE = 48
 _LEAST_MULTIPLIER = 2**-30  # Requantization shifts by at most 31 bits.
-DAMP = 0.01
-SHRINK = 1.0
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ def _damped(covariance: Array, rows: int) -> Array:
     size = covariance.shape[-1]
     variance = np.einsum("bii->bi", covariance)  # A view.
     typical = np.maximum(variance, 0).mean(axis=1, keepdims=True)
-    doubt = DAMP + SHRINK * size / rows
+    doubt = 0.005 + size / rows
     variance += doubt * (variance + typical) / 2 + (typical == 0)
     return covariance
 
