@@ -1,6 +1,8 @@
 #include "runtime/memory.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 typedef struct block {
   struct block *next;
@@ -34,4 +36,15 @@ void ec_free_list(ec_memory *memory, void **list) {
     free(b);
   }
   *list = NULL;
+}
+
+/* One call that maps all the pages costs much less than a fault for each. */
+void ec_will_write(void *data, size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+  enum { WORTH_A_CALL = 16 << 10 };
+  size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
+  if (bytes >= WORTH_A_CALL) madvise((uint8_t *)data - lead, lead + bytes, MADV_POPULATE_WRITE);
+#else
+  (void)data, (void)bytes;
+#endif
 }

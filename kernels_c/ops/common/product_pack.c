@@ -1,10 +1,15 @@
 /* Picks a product's kernel, and lays its weights out as micro/gemm.h describes. */
 #include "ops/common/product.h"
+#include "ops/common/transpose.h"
+#include "runtime/memory.h"
 
 /* Up to here a layer waits for its weights, not for arithmetic. */
 enum { FEW_PIXELS = 2 };
-/* Weights are converted this many at a time, a multiple of every depth_step. */
-enum { RUN = 256 };
+/* Weights are converted this many at a time: a multiple of every depth_step, whose sum fits int16.
+ */
+enum { RUN = 128 };
+/* Channels are turned this many at a time. */
+enum { BUNDLE = 16 };
 
 static void choose_kernel(const ec_node *node, ec_product *p) {
   const ec_gemm_kernel *k =
@@ -42,6 +47,7 @@ ec_status ec_product_create(ec_node *node, ec_product *p) {
   p->padded_depth = EC_ROUND_UP(p->depth, p->kernel->depth_step);
   p->group_bytes = ec_size_mul(EC_ROUND_UP(p->channels, p->kernel->channel_step), channel_bytes(p));
   EC_ALLOCATED(p->packed = ec_node_alloc(node, p->groups, p->group_bytes));
+  ec_will_write(p->packed, p->groups * p->group_bytes);
   EC_ALLOCATED(p->bias = ec_node_alloc(node, p->groups * p->channels + EC_CHANNEL_PAD, 4));
   p->epilogue.bias = p->bias;
   bool may_exceed = p->operand_size == 1 && p->weight_zero != middle(p);
@@ -57,14 +63,14 @@ typedef struct {
 EC_INLINE int32_t read_strided(const ec_product *p, const uint8_t *restrict in, size_t stride,
                                size_t count, int16_t *restrict out) {
   uint8_t flip = p->type == EC_INT8 ? 0x80 : 0;
-  int16_t zero = (int16_t)(p->weight_zero + p->excess + flip);
-  int32_t sum = 0;
+  int16_t zero = (int16_t)(p->weight_zero + p->excess + flip), sum = 0;
   for (size_t i = 0; i < count; i++) sum += out[i] = (int16_t)((in[i * stride] ^ flip) - zero);
   return sum;
 }
 
 static int32_t read_run(const ec_product *p, const uint8_t *in, size_t stride, size_t count,
                         int16_t *out) {
+  if (stride == 1 && count == RUN) return read_strided(p, in, 1, RUN, out);
   return stride == 1 ? read_strided(p, in, 1, count, out) : read_strided(p, in, stride, count, out);
 }
 
@@ -83,57 +89,65 @@ static bool fits_bytes(const ec_product *p, const source *s) {
   return true;
 }
 
-EC_INLINE void scatter_units(const uint8_t *in, size_t bytes, size_t unit, uint8_t *out,
-                             size_t width) {
-  for (size_t i = 0; i < bytes; i += unit) memcpy(out + i * width, in + i, unit);
-}
-
-/* Spreads one channel's weights, `unit` bytes at a time, through a block of `width` channels. */
-static void scatter(const void *in, size_t bytes, size_t unit, uint8_t *out, size_t width) {
-  if (unit == 2)
-    scatter_units(in, bytes, 2, out, width);
-  else if (unit == 4)
-    scatter_units(in, bytes, 4, out, width);
-  else if (unit == 8)
-    scatter_units(in, bytes, 8, out, width);
-  else
-    scatter_units(in, bytes, unit, out, width);
-}
-
-/* Returns the sum of the packed weights. */
-static int32_t pack_tap(const ec_product *p, const uint8_t *in, size_t stride, uint8_t *out,
-                        size_t width) {
-  int32_t sum = 0;
-  for (size_t k = 0; k < p->depth; k += RUN) {
-    int16_t wide[RUN];
-    int8_t narrow[RUN];
-    size_t length = EC_MIN(RUN, p->depth - k), padded = EC_MIN(RUN, p->padded_depth - k);
-    sum += read_run(p, in + k * stride, stride, length, wide);
-    for (size_t i = length; i < padded; i++) wide[i] = 0;
-    if (p->operand_size == 1) {
-      for (size_t i = 0; i < padded; i++) narrow[i] = (int8_t)wide[i];
-    }
-    scatter(p->operand_size == 1 ? (void *)narrow : wide, padded * p->operand_size,
-            p->kernel->depth_step * p->operand_size, out + k * p->operand_size * width, width);
+/* Writes `count` channels' runs into a block of `width` channels, depth_step weights at a time. */
+static void turn(const ec_product *p, int16_t runs[][RUN], size_t count, size_t length,
+                 uint8_t *out, size_t width) {
+  size_t unit = p->kernel->depth_step * p->operand_size, units = length / p->kernel->depth_step;
+  if (ec_can_transpose(unit)) {
+    ec_transpose(unit, (const uint8_t *)runs, sizeof *runs, out, width * unit, count, units);
+    return;
   }
-  return sum;
+  for (size_t i = 0; i < units; i++) {
+    for (size_t n = 0; n < count; n++) {
+      memcpy(out + (i * width + n) * unit, (const uint8_t *)runs[n] + i * unit, unit);
+    }
+  }
+}
+
+/* Packs one tap of up to BUNDLE channels, and adds to the sums of their packed weights. */
+static void pack_tap(const ec_product *p, source s, size_t count, uint8_t *out, size_t width,
+                     int32_t *sums) {
+  for (size_t k = 0; k < p->depth; k += RUN) {
+    int16_t runs[BUNDLE][RUN], wide[RUN];
+    size_t length = EC_MIN(RUN, p->depth - k), padded = EC_MIN(RUN, p->padded_depth - k);
+    for (size_t n = 0; n < count; n++) {
+      int16_t *run = p->operand_size == 1 ? wide : runs[n];
+      sums[n] += read_run(p, s.data + n * s.channel_stride + k * s.depth_stride, s.depth_stride,
+                          length, run);
+      if (length < padded) memset(run + length, 0, (padded - length) * sizeof *run);
+      if (p->operand_size == 1) {
+        for (size_t i = 0; i < padded; i++) ((int8_t *)runs[n])[i] = (int8_t)wide[i];
+      }
+    }
+    turn(p, runs, count, padded, out + k * p->operand_size * width, width);
+  }
 }
 
 static void pack_block_i8(ec_product *p, const source *s, size_t first, size_t count, size_t width,
                           uint8_t *out) {
-  for (size_t n = first; n < first + count; n++, out += p->kernel->depth_step * p->operand_size) {
-    int32_t sum = (int32_t)(p->taps * p->depth) * p->excess;
+  for (size_t n = 0; n < count; n += BUNDLE) {
+    size_t bundle = EC_MIN(BUNDLE, count - n);
+    int32_t sums[BUNDLE] = {0}, *bias = (int32_t *)p->bias + first + n;
     for (size_t t = 0; t < p->taps; t++) {
-      sum += pack_tap(p, s->data + n * s->channel_stride + t * p->depth * s->depth_stride,
-                      s->depth_stride, out + t * p->padded_depth * p->operand_size * width, width);
+      source tap = *s;
+      tap.data += (first + n) * s->channel_stride + t * p->depth * s->depth_stride;
+      size_t place = t * p->padded_depth * width + n * p->kernel->depth_step;
+      pack_tap(p, tap, bundle, out + place * p->operand_size, width, sums);
     }
-    ((int32_t *)p->bias)[n] -= p->operand_zero * sum;
+    for (size_t i = 0; i < bundle; i++) {
+      bias[i] -= p->operand_zero * (sums[i] + (int32_t)(p->taps * p->depth) * p->excess);
+    }
   }
 }
 
 static void pack_block_f32(const ec_product *p, const source *s, size_t first, size_t count,
                            size_t width, float *restrict out) {
   const float *in = (const float *)s->data + first * s->channel_stride;
+  if (s->depth_stride == 1) {
+    ec_transpose(4, (const uint8_t *)in, s->channel_stride * 4, (uint8_t *)out, width * 4, count,
+                 p->taps * p->depth);
+    return;
+  }
   for (size_t k = 0; k < p->taps * p->depth; k++, in += s->depth_stride, out += width) {
     if (s->channel_stride == 1) {
       memcpy(out, in, count * sizeof *in);
