@@ -91,8 +91,7 @@ def _adapt(node: Any, functions: list[Any]) -> Any:
     node.device = ""
     for hint in ("_class", "_output_shapes"):
         node.attr.pop(hint, None)
-    if "data_format" in node.attr and node.attr["data_format"].s in _CHANNELS_FIRST:
-        # The plain CPU kernels are channels-last only.
+    if _lacks_plain_kernel(node):
         if node.op in ("DepthToSpace", "SpaceToDepth"):
             functions.append(_call_compiled(node))
         else:
@@ -102,6 +101,15 @@ def _adapt(node: Any, functions: list[Any]) -> Any:
         node.ClearField("input")
         node.ClearField("attr")
     return node
+
+
+def _lacks_plain_kernel(node: Any) -> bool:
+    """Only XLA runs channels-first layers, and most dilated ones, on a CPU."""
+    attributes = dict(node.attr)
+    if "data_format" in attributes and attributes["data_format"].s in _CHANNELS_FIRST:
+        return True
+    dilations = attributes["dilations"].list.i if "dilations" in attributes else ()
+    return node.op != "Conv2D" and any(dilation > 1 for dilation in dilations)
 
 
 def _call_compiled(node: Any) -> Any:

@@ -3,13 +3,12 @@
 import os
 from pathlib import Path
 
-import keras
 import tensorflow as tf
 
 from edgeconv.converter.frontends.tensorflow.loading.files import read_graph_def, read_saved_model
 from edgeconv.converter.frontends.tensorflow.loading.functions import from_function
 from edgeconv.converter.frontends.tensorflow.loading.keras_files import is_keras_file, read_keras
-from edgeconv.converter.frontends.tensorflow.loading.keras_models import from_keras
+from edgeconv.converter.frontends.tensorflow.loading.keras_models import from_keras, is_keras_model
 from edgeconv.converter.frontends.tensorflow.loading.program import Program
 from edgeconv.converter.source import SourceOptions
 from edgeconv.errors import InputError
@@ -22,7 +21,7 @@ def load_program(source: object, options: SourceOptions) -> Program:
         return _read(Path(source), options)
     if isinstance(source, tf.compat.v1.GraphDef):
         return Program(source)
-    if isinstance(source, keras.Model):
+    if is_keras_model(source):
         return from_keras(source, options.input_shapes)
     if isinstance(source, tf.types.experimental.ConcreteFunction):
         return from_function(source)

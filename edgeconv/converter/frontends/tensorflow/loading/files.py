@@ -36,6 +36,8 @@ def read_saved_model(path: Path) -> Program:
         for key, signature in sorted(meta_graph.signature_def.items())
         if not key.startswith("__")
     }
+    if not signatures and meta_graph.HasField("object_graph_def"):
+        raise InputError(f"{path.parent} has no signatures; pass them to tf.saved_model.save")
     return Program(meta_graph.graph_def, variables, signatures)
 
 

@@ -12,13 +12,24 @@ from edgeconv.converter.frontends.tensorflow.loading.program import Program, fai
 from edgeconv.errors import InputError
 
 
+def is_keras_model(source: object) -> bool:
+    return _is_a(source, "Model")
+
+
+def _is_a(source: object, name: str) -> bool:
+    """By name, so that the classes of tf_keras, which continues Keras 2, count too."""
+    return any(
+        kind.__name__ == name and "keras" in kind.__module__ for kind in type(source).__mro__
+    )
+
+
 def from_keras(model: Any, input_shapes: Mapping[str, Sequence[int]]) -> Program:
     if keras.backend.backend() != "tensorflow":
         raise InputError("converting a Keras model needs KERAS_BACKEND=tensorflow")
     structure, specs = _inputs(model, input_shapes)
 
     def infer(*tensors: Any) -> Any:
-        return model(keras.tree.pack_sequence_as(structure, tensors), training=False)
+        return model(tf.nest.pack_sequence_as(structure, tensors), training=False)
 
     with failing_as(f"cannot trace the Keras model {model.name!r}"):
         # AutoGraph is slow, and only a user's own layers can need it.
@@ -30,7 +41,7 @@ def from_keras(model: Any, input_shapes: Mapping[str, Sequence[int]]) -> Program
 def _inputs(model: Any, shapes: Mapping[str, Sequence[int]]) -> tuple[Any, dict[str, Any]]:
     """The nesting of the model's argument, and a specification of each tensor in it."""
     try:
-        structure = model.inputs if isinstance(model, keras.Sequential) else model.input
+        structure = model.inputs if _is_a(model, "Sequential") else model.input
     except (AttributeError, ValueError):
         if not shapes:
             raise InputError(
@@ -38,14 +49,14 @@ def _inputs(model: Any, shapes: Mapping[str, Sequence[int]]) -> tuple[Any, dict[
             ) from None
         specs = {name: tf.TensorSpec(shape) for name, shape in shapes.items()}
         return _unwrapped(list(specs)), specs
-    tensors = keras.tree.flatten(structure)
+    tensors = tf.nest.flatten(structure)
     is_named = isinstance(structure, Mapping) and len(structure) == len(tensors)
     names = sorted(structure) if is_named else [tensor.name for tensor in tensors]
     specs = {
         name: tf.TensorSpec(tensor.shape, tensor.dtype)
         for name, tensor in zip(names, tensors, strict=True)
     }
-    return _unwrapped(structure) if isinstance(model, keras.Sequential) else structure, specs
+    return _unwrapped(structure) if _is_a(model, "Sequential") else structure, specs
 
 
 def _unwrapped(items: Sequence[Any]) -> Any:
@@ -64,7 +75,7 @@ def _output_names(model: Any, structure: Any) -> list[str]:
     names = name_outputs(structure)
     if isinstance(structure, Mapping):
         return names
-    if isinstance(model, keras.Sequential):
+    if _is_a(model, "Sequential"):
         layers = [model.layers[-1].name] * len(names)
     else:
         layers = getattr(model, "output_names", None) or names

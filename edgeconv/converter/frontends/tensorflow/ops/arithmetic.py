@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeconv.converter.frontends.lowering import arrays
+from edgeconv.converter.frontends.lowering import arrays, bits
 from edgeconv.converter.frontends.lowering.erf import erf, erfc
 from edgeconv.converter.frontends.lowering.value import (
     Value,
@@ -25,6 +25,7 @@ from edgeconv.converter.frontends.tensorflow.items import (
     computed_type,
 )
 from edgeconv.converter.frontends.tensorflow.registry import operator
+from edgeconv.errors import UnsupportedError
 
 _BUILTINS = {
     **dict.fromkeys(("Add", "AddV2"), "ADD"),
@@ -46,8 +47,6 @@ _BUILTINS = {
     "LogicalAnd": "LOGICAL_AND",
     "LogicalOr": "LOGICAL_OR",
     "LogicalNot": "LOGICAL_NOT",
-    "BitwiseXor": "BITWISE_XOR",
-    "RightShift": "RIGHT_SHIFT",
 }
 _SERIES_LIMIT = 0.03
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -80,6 +79,11 @@ def _cosine_of_arcsine(x: Value) -> Value:
     return emit("SQRT", (1 - x) * (1 + x))
 
 
+def _distance(amount: Value) -> Value:
+    """TensorFlow limits a shift to the width of its type."""
+    return clip(amount, 0, amount.dtype.itemsize * 8 - 1)
+
+
 @operator("Atan2")
 def atan2(y: Value, x: Value) -> Value:
     shape = (y + x).shape  # The builtin does not broadcast.
@@ -93,6 +97,12 @@ def truncate_div(x: Value, y: Value) -> Value:
 
 
 _FORMULAS: dict[str, Any] = {
+    "BitwiseAnd": bits.bitwise_and,
+    "BitwiseOr": bits.bitwise_or,
+    "BitwiseXor": bits.bitwise_xor,
+    "Invert": bits.bitwise_not,
+    "LeftShift": lambda x, y: bits.left_shift(x, _distance(y)),
+    "RightShift": lambda x, y: bits.right_shift(x, _distance(y)),
     "Erf": erf,
     "Erfc": erfc,
     "Abs": lambda x: abs(x),
@@ -142,6 +152,19 @@ def approximate_equal(x: Value, y: Value, *, tolerance: float) -> Value:
 @operator("Cast")
 def cast(x: Value, *, DstT: Any) -> Value:
     return x.cast(computed_type(DstT))
+
+
+@operator("Bitcast")
+def bitcast(x: Value, *, T: Any, type: Any) -> Value:
+    if (
+        T.size != type.size
+        or T.size != x.dtype.itemsize
+        or type.size != computed_type(type).itemsize
+    ):
+        raise UnsupportedError(f"reading {T.name} as {type.name} is not supported")
+    if T.is_floating == type.is_floating:
+        return x.cast(computed_type(type))
+    return emit("BITCAST", x, dtype=computed_type(type))
 
 
 @operator("Select", "SelectV2", raw=True)

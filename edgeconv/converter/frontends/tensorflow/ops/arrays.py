@@ -15,6 +15,7 @@ from edgeconv.converter.frontends.tensorflow.operands import (
     sizes,
 )
 from edgeconv.converter.frontends.tensorflow.registry import operator
+from edgeconv.converter.frontends.tensorflow.upsampling import as_upsampling
 from edgeconv.graph import product
 
 _Item = TypeVar("_Item")
@@ -55,7 +56,8 @@ def split_by_sizes(x: Value, size_splits: Value, axis: Value) -> list[Value]:
 
 @operator("Reshape", moves=True)
 def reshape(x: Value, shape: Value) -> Value:
-    return arrays.reshape(x, sizes(shape))
+    y = arrays.reshape(x, sizes(shape))
+    return as_upsampling(x, y.shape) or y
 
 
 @operator("ExpandDims", moves=True)

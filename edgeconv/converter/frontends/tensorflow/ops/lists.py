@@ -1,4 +1,4 @@
-"""TensorLists and TensorArrays. A TensorArray's flow value carries the list; its handle is unused."""
+"""TensorLists and TensorArrays. A TensorArray's flow carries the list; its handle is unused."""
 
 from dataclasses import replace
 from typing import Any

@@ -11,12 +11,14 @@ from edgeconv.converter.frontends.lowering.value import (
     emit,
     emit_multi,
     maximum,
+    minimum,
     vector,
     where,
 )
 from edgeconv.converter.frontends.tensorflow.items import computed_type
 from edgeconv.converter.frontends.tensorflow.operands import int32, integer, integers, size
 from edgeconv.converter.frontends.tensorflow.registry import operator
+from edgeconv.graph import product
 
 _REDUCTIONS = {
     "Sum": "SUM",
@@ -100,6 +102,24 @@ for _kind in ("Sum", "Mean", "SqrtN"):
     )
 
 
+@operator("DenseBincount")
+def count_values(x: Value, bins: Value, weights: Value, *, binary_output: bool) -> Value:
+    """Each row of a matrix has its own bins; values beyond the last bin count nowhere."""
+    x, count = int32(x), size(bins)
+    rows = x.shape[:-1]
+    offsets = arrays.expand_dims(arrays.arange(rows[0]) * count, 1) if rows else 0
+    ids = where(x < count, x + offsets, -1)
+    if weights.shape == (0,) or binary_output:
+        weights = arrays.full(x.shape, 1, weights.dtype)
+    totals = _segments("Sum", weights, ids, vector([product(rows) * count]))
+    return arrays.reshape(minimum(totals, 1) if binary_output else totals, [*rows, count])
+
+
+@operator("Bincount")
+def count_all_values(x: Value, bins: Value, weights: Value) -> Value:
+    return count_values(arrays.flatten(x), bins, arrays.flatten(weights), binary_output=False)
+
+
 @operator("EuclideanNorm")
 def euclidean_norm(x: Value, axes: Value, *, keep_dims: bool) -> Value:
     return emit("SQRT", _reduction("SUM")(x * x, axes, keep_dims=keep_dims))
@@ -118,18 +138,7 @@ def cumulative_sum(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> 
 
 @operator("Cumprod")
 def cumulative_product(x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
-    """Each round multiplies by a shifted copy, which doubles the run that a position covers."""
-    along = arrays.axis_of(integer(axis, "the axis"), x.rank)
-
-    def shifted(y: Value, distance: int) -> Value:
-        ends = (-distance, distance) if reverse else (distance, -distance)
-        return arrays.pad(y, [ends if i == along else (0, 0) for i in range(y.rank)], 1)
-
-    length = arrays.static(x.shape[along], "the length of a cumulative product")
-    x = shifted(x, 1) if exclusive else x
-    for power in range((length - 1).bit_length()):
-        x = x * shifted(x, 1 << power)
-    return x
+    return arrays.cumulative_product(x, integer(axis, "the axis"), exclusive, reverse)
 
 
 @operator("TopKV2")
