@@ -19,24 +19,35 @@ typedef struct {
   ints bias[MAX_VECTORS];
   scaling scalings[MAX_VECTORS];
   byte_range range;
+  ec_extra_steps extras;
   bool has_min, has_max; /* for floats */
 } block;
 
 typedef ints tile[MAX_ROWS][MAX_VECTORS];
 
-EC_INLINE size_t step_count(ec_operand operand, size_t depth) {
-  return depth / (operand == EC_OPERAND_F32 ? 1 : operand == EC_OPERAND_U8 ? 4 : 2);
+/* How a step multiplies. */
+typedef enum {
+  FLOATS,
+  WORDS,
+  BYTES,   /* with VNNI */
+  PAIRS,   /* bytes by small weights, with vpmaddubsw: three instructions where WORDS takes four */
+  NIBBLES, /* bytes by any weights, for a single pixel */
+} method;
+
+EC_INLINE size_t step_count(method how, size_t depth) {
+  return depth / (how == FLOATS ? 1 : how == WORDS ? 2 : 4);
 }
 
-EC_INLINE ints multiply_add(ec_operand operand, ints sum, ints a, ints w) {
-  if (operand == EC_OPERAND_F32) return dot_floats(sum, a, w);
-  return operand == EC_OPERAND_U8 ? dot_bytes(sum, a, w) : dot_words(sum, a, w);
+EC_INLINE ints multiply_add(method how, ints sum, ints a, ints w) {
+  if (how == FLOATS) return dot_floats(sum, a, w);
+  if (how == PAIRS) return accumulate(sum, multiply_small_bytes(a, w));
+  return how == BYTES ? dot_bytes(sum, a, w) : dot_words(sum, a, w);
 }
 
-EC_INLINE void multiply_step(ec_operand operand, int rows, int vectors, const uint8_t *in,
+EC_INLINE void multiply_step(method how, int rows, int vectors, const uint8_t *in,
                              const ptrdiff_t *pixels, const uint8_t *weights, tile sums) {
   /* AMD's schedulers spread a row's products over their pipes better if the sums come after. */
-  bool adds_late = operand == EC_OPERAND_I16 && vectors == 2;
+  bool adds_late = how == WORDS && vectors == 2;
   ints w[MAX_VECTORS];
   UNROLL for (int v = 0; v < vectors; v++) w[v] = load(weights + v * VECTOR_BYTES);
   UNROLL for (int r = 0; r < rows; r++) {
@@ -44,8 +55,7 @@ EC_INLINE void multiply_step(ec_operand operand, int rows, int vectors, const ui
     ints products[MAX_VECTORS];
     UNROLL for (int v = 0; v < vectors; v++) products[v] = adds_late ? multiply_words(a, w[v]) : a;
     UNROLL for (int v = 0; v < vectors; v++) {
-      sums[r][v] = adds_late ? accumulate(sums[r][v], products[v])
-                             : multiply_add(operand, sums[r][v], a, w[v]);
+      sums[r][v] = adds_late ? accumulate(sums[r][v], products[v]) : multiply_add(how, sums[r][v], a, w[v]);
     }
   }
 }
@@ -70,29 +80,34 @@ EC_INLINE void multiply_nibbles(int vectors, const uint8_t *in, const uint8_t *e
   }
 }
 
-EC_INLINE bool splits_nibbles(ec_operand operand) { return operand == EC_OPERAND_U8 && !EC_VNNI; }
-
-EC_INLINE void multiply(ec_operand operand, int rows, int vectors, const block *b, size_t pixel,
+EC_INLINE void multiply(method how, int rows, int vectors, const block *b, size_t pixel,
                         tile sums) {
   const ec_gemm_args *g = b->args;
   ptrdiff_t pixels[MAX_ROWS];
   UNROLL for (int r = 0; r < rows; r++) pixels[r] = g->pixels[pixel + r];
   const uint8_t *weights = b->weights;
   const int32_t *tap = g->taps, *taps_end = tap + g->tap_count;
-  size_t tap_bytes = 4 * step_count(operand, g->depth);
+  size_t tap_bytes = 4 * step_count(how, g->depth);
   do {
     const uint8_t *in = (const uint8_t *)g->in + *tap, *end = in + tap_bytes;
-    if (splits_nibbles(operand)) {
+    if (how == NIBBLES) {
       multiply_nibbles(vectors, in + pixels[0], end + pixels[0], weights, sums[0]);
       weights += tap_bytes / 4 * vectors * VECTOR_BYTES;
       continue;
     }
     do {
-      if (operand == EC_OPERAND_F32 && vectors == 2) __builtin_prefetch(weights + PREFETCH_BYTES);
-      multiply_step(operand, rows, vectors, in, pixels, weights, sums);
+      if (how == FLOATS && vectors == 2) __builtin_prefetch(weights + PREFETCH_BYTES);
+      multiply_step(how, rows, vectors, in, pixels, weights, sums);
       weights += vectors * VECTOR_BYTES;
     } while ((in += 4) != end);
   } while (++tap != taps_end);
+  if (how != PAIRS) return;
+  weights = b->extras.weights;
+  for (const ec_extra_place *at = b->extras.places; at != b->extras.places + b->extras.count; at++) {
+    const uint8_t *in = (const uint8_t *)g->in + g->taps[at->tap] + at->offset;
+    multiply_step(how, rows, vectors, in, pixels, weights, sums);
+    weights += vectors * VECTOR_BYTES;
+  }
 }
 
 /* Stores floats or int32. Only the last vector of a row can be partial. */
@@ -154,14 +169,14 @@ static __attribute__((noinline, unused)) void store_row(const block *b, size_t p
   store_part(out, pack_bytes(values, &b->range), 0, b->count);
 }
 
-EC_INLINE void run_tile(ec_operand operand, int rows, int vectors, const block *b, size_t pixel) {
+EC_INLINE void run_tile(method how, int rows, int vectors, const block *b, size_t pixel) {
   const ec_epilogue *e = b->args->epilogue;
   const int32_t *pixel_bias = b->args->pixel_bias;
   tile sums;
 #define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
   EACH_SUM sums[r][v] = b->bias[v];
-  multiply(operand, rows, vectors, b, pixel, sums);
-  if (operand == EC_OPERAND_F32) {
+  multiply(how, rows, vectors, b, pixel, sums);
+  if (how == FLOATS) {
     /* On AMD, min and max take the multipliers' turns. */
     floats min = MM(set1_ps)(e->min_f32), max = MM(set1_ps)(e->max_f32);
     if (b->has_min) EACH_SUM sums[r][v] = (ints)MM(max_ps)(min, (floats)sums[r][v]);
@@ -194,49 +209,50 @@ EC_INLINE int tallest_tile(int vectors) {
   return vectors == 1 ? 8 : vectors == 2 ? 6 : 2;
 }
 
-EC_INLINE void run_block(ec_operand operand, int vectors, block *b) {
+EC_INLINE void run_block(method how, int vectors, block *b) {
   const ec_epilogue *e = b->args->epilogue;
   UNROLL for (int v = 0; v < vectors; v++) {
     b->bias[v] = load((const int32_t *)e->bias + b->channel + v * LANES);
-    if (operand != EC_OPERAND_F32 && e->mode <= EC_REQUANT_ANY) {
+    if (how != FLOATS && e->mode <= EC_REQUANT_ANY) {
       b->scalings[v] = load_scaling(e, b->channel + v * LANES);
     }
   }
   size_t pixel = 0, count = b->args->pixel_count;
-  int tall = splits_nibbles(operand) ? 1 : tallest_tile(vectors), half = tall / 2;
+  int tall = how == NIBBLES ? 1 : tallest_tile(vectors), half = tall / 2;
   /* A lone row would wait on the latency of its few sums, so some tiles give up a row instead. */
-  if (operand != EC_OPERAND_I16 && EC_BITS == 256 && tall == 6 && count >= 25) {
-    for (; (count - pixel) % 3; pixel += 5) run_tile(operand, 5, vectors, b, pixel);
+  if ((how == FLOATS || how == BYTES) && EC_BITS == 256 && tall == 6 && count >= 25) {
+    for (; (count - pixel) % 3; pixel += 5) run_tile(how, 5, vectors, b, pixel);
   }
   for (; tall > 1 && pixel + tall <= count; pixel += tall)
-    run_tile(operand, tall, vectors, b, pixel);
+    run_tile(how, tall, vectors, b, pixel);
   if (half > 1 && pixel + half <= count) {
-    run_tile(operand, half, vectors, b, pixel);
+    run_tile(how, half, vectors, b, pixel);
     pixel += half;
   }
-  for (; pixel < count; pixel++) run_tile(operand, 1, vectors, b, pixel);
+  for (; pixel < count; pixel++) run_tile(how, 1, vectors, b, pixel);
 }
 
-EC_INLINE void run_gemm(ec_operand operand, size_t most_vectors, const ec_gemm_args *g) {
+EC_INLINE void run_gemm(method how, size_t most_vectors, const ec_gemm_args *g) {
   block b;
   b.args = g;
   b.weights = g->weights;
   b.range = load_range(g->epilogue);
   b.has_min = g->epilogue->min_f32 > -INFINITY, b.has_max = g->epilogue->max_f32 < INFINITY;
-  size_t out_size = operand == EC_OPERAND_F32 || g->epilogue->mode == EC_STORE_SUMS ? 4 : 1;
+  size_t out_size = how == FLOATS || g->epilogue->mode == EC_STORE_SUMS ? 4 : 1;
   for (b.channel = g->channel; b.channel < g->channel_end; b.channel += b.count) {
     b.count = EC_MIN(most_vectors * LANES, g->channel_end - b.channel);
     b.out = (uint8_t *)g->out + (b.channel - g->channel) * out_size;
+    if (how == PAIRS) b.extras = g->extras[b.channel / (most_vectors * LANES)];
     size_t vectors = EC_DIV_UP(b.count, LANES);
     if (vectors == 1)
-      run_block(operand, 1, &b);
+      run_block(how, 1, &b);
     else if (vectors == 2 || most_vectors == 2)
-      run_block(operand, 2, &b);
+      run_block(how, 2, &b);
     else if (vectors == 3)
-      run_block(operand, 3, &b);
+      run_block(how, 3, &b);
     else
-      run_block(operand, 4, &b);
-    b.weights += g->tap_count * step_count(operand, g->depth) * vectors * VECTOR_BYTES;
+      run_block(how, 4, &b);
+    b.weights += g->tap_count * step_count(how, g->depth) * vectors * VECTOR_BYTES;
   }
 }
 
@@ -262,11 +278,9 @@ static inline void stage_bytes(const uint8_t *in, void *out, size_t count, uint8
   }
 }
 
-#define DEFINE_GEMM(id, type, vectors, ...)                                   \
-  static void run_##id(const ec_gemm_args *g) { run_gemm(type, vectors, g); } \
-  const ec_gemm_kernel ec_##id = {.name = #id,                                \
-                                  .operand = type,                            \
-                                  .channels = vectors * LANES,                \
-                                  .channel_step = LANES,                      \
-                                  .run = run_##id,                            \
-                                  __VA_ARGS__}
+#define DEFINE_GEMM(id, how, vectors, ...) \
+  static void run_##id(const ec_gemm_args *g) { run_gemm(how, vectors, g); } \
+  const ec_gemm_kernel ec_##id = {.name = #id, \
+   .operand = how == FLOATS ? EC_OPERAND_F32 : how == WORDS ? EC_OPERAND_I16 : EC_OPERAND_U8, \
+   .channels = vectors * LANES, .channel_step = LANES, .depth_step = how == FLOATS ? 1 : how == WORDS ? 2 : 4, \
+   .run = run_##id, .stage = how == FLOATS ? NULL : how == WORDS ? stage_words : stage_bytes, __VA_ARGS__}

@@ -3,9 +3,9 @@
 #include "micro/x86/gemm.h"
 #include "micro/x86/layers.h"
 
-DEFINE_GEMM(gemm_f32_2x32_avx2, EC_OPERAND_F32, 4, .depth_step = 1);
-DEFINE_GEMM(gemm_f32_6x16_avx2, EC_OPERAND_F32, 2, .depth_step = 1,
-            .for_few_pixels = &ec_gemm_f32_2x32_avx2, .winograd = &ec_winograd_f32_avx2);
-DEFINE_GEMM(gemm_u8_1x32_avx2, EC_OPERAND_U8, 4, .depth_step = 4, .stage = stage_bytes);
-DEFINE_GEMM(gemm_i16_6x16_avx2, EC_OPERAND_I16, 2, .depth_step = 2, .stage = stage_words,
-            .for_few_pixels = &ec_gemm_u8_1x32_avx2, .winograd = &ec_winograd_i16_avx2);
+DEFINE_GEMM(gemm_f32_2x32_avx2, FLOATS, 4, );
+DEFINE_GEMM(gemm_f32_6x16_avx2, FLOATS, 2, .for_few_pixels = &ec_gemm_f32_2x32_avx2, .winograd = &ec_winograd_f32_avx2);
+DEFINE_GEMM(gemm_pairs_2x32_avx2, PAIRS, 4, );
+DEFINE_GEMM(gemm_pairs_6x16_avx2, PAIRS, 2, );
+DEFINE_GEMM(gemm_u8_1x32_avx2, NIBBLES, 4, .for_small_weights = &ec_gemm_pairs_2x32_avx2);
+DEFINE_GEMM(gemm_i16_6x16_avx2, WORDS, 2, .for_few_pixels = &ec_gemm_u8_1x32_avx2, .for_small_weights = &ec_gemm_pairs_6x16_avx2, .winograd = &ec_winograd_i16_avx2);

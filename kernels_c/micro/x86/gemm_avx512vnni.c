@@ -3,4 +3,4 @@
 #include "micro/x86/gemm.h"
 #include "micro/x86/layers.h"
 
-DEFINE_GEMM(gemm_u8_6x64_avx512vnni, EC_OPERAND_U8, 4, .depth_step = 4, .stage = stage_bytes);
+DEFINE_GEMM(gemm_u8_6x64_avx512vnni, BYTES, 4, );

@@ -19,7 +19,7 @@ static const void *read_weights(const ec_tensor *w, int16_t *restrict centred) {
   return centred;
 }
 
-static void pack(ec_node *node) {
+static ec_status pack(ec_node *node) {
   depthwise *d = node->state;
   const void *weights = read_weights(node->inputs[1], d->centred);
   if (ec_layer_bias(node)) memcpy(d->bias, ec_layer_bias(node), (size_t)d->shape.channels * 4);
@@ -28,6 +28,7 @@ static void pack(ec_node *node) {
     if (d->kernel->pack(&d->shape, weights, &d->epilogue, d->packed)) break;
   }
   node->kernel_name = d->kernel->name;
+  return EDGECONV_OK;
 }
 
 static void run(const ec_node *node, const ec_slice *s) {

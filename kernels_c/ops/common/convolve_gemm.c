@@ -16,10 +16,14 @@ typedef struct {
   int32_t *pixels, *taps;
 } convolution;
 
-static void pack(ec_node *node) {
+static ec_status pack(ec_node *node) {
   convolution *c = node->state;
+  if (c->product.small_weights) {
+    return ec_pack_small_weights(node, &c->product, node->inputs[1]->data, ec_layer_bias(node));
+  }
   ec_product_pack(&c->product, node->inputs[1]->data, c->channel_stride, c->depth_stride,
                   ec_layer_bias(node));
+  return EDGECONV_OK;
 }
 
 static void run_pointwise(const ec_node *node, const ec_slice *s) {
@@ -113,6 +117,7 @@ ec_status ec_plan_gemm_convolution(ec_node *node, const ec_epilogue *epilogue, i
                     .weight_zero = node->inputs[1]->quant.zero_point,
                     .pixels = (size_t)r->y.out * r->x.out,
                     .epilogue = *epilogue};
+  if (groups == 1 && depth_stride == 1 && ec_layer_is_constant(node)) p->small_weights = node->inputs[1]->data;
   EC_TRY(ec_product_create(node, p));
   r->weight_bytes = groups * p->group_bytes;
   r->channel_step = groups == 1 ? (int32_t)p->kernel->channels : 0;

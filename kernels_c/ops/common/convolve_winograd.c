@@ -80,7 +80,7 @@ static float pack_filter(const ec_tensor *weights, const ec_product *p, size_t n
   return sum;
 }
 
-static void pack(ec_node *node) {
+static ec_status pack(ec_node *node) {
   winograd *w = node->state;
   const ec_product *p = &w->product;
   int32_t *bias = (int32_t *)w->epilogue.bias;
@@ -94,6 +94,7 @@ static void pack(ec_node *node) {
       }
     }
   }
+  return EDGECONV_OK;
 }
 
 /* Tiles [first, first + count) of the band whose first output row is `row`. */

@@ -82,12 +82,9 @@ ec_status ec_layer_epilogue(ec_node *node, int activation, int channel_axis, boo
 
 ec_status ec_layer_finish(ec_node *node) {
   const ec_layer *layer = node->state;
-  const ec_tensor *bias = ec_optional_input(node, 2);
-  if (ec_is_constant(node->inputs[1]) && (!bias || ec_is_constant(bias))) {
-    layer->pack(node);
-    node->rows.run = layer->run;
-  }
-  return EDGECONV_OK;
+  if (!ec_layer_is_constant(node)) return EDGECONV_OK;
+  node->rows.run = layer->run;
+  return layer->pack(node);
 }
 
 /* [begin, end) counts the rows of all images. */
@@ -109,7 +106,7 @@ static void rows_task(void *context, size_t begin, size_t end, int thread) {
 
 ec_status ec_layer_eval(ec_node *node) {
   size_t rows = (size_t)node->rows.images * node->rows.y.out;
-  ((const ec_layer *)node->state)->pack(node);
+  EC_TRY(((const ec_layer *)node->state)->pack(node));
   ec_parallel(node, rows, (size_t)(node->macs / 16 / rows) + 1, rows_task, node);
   return EDGECONV_OK;
 }

@@ -14,9 +14,14 @@ static inline const void *ec_layer_bias(const ec_node *node) {
   return ec_optional_input(node, 2) ? node->inputs[2]->data : NULL;
 }
 
+static inline bool ec_layer_is_constant(const ec_node *node) {
+  const ec_tensor *bias = ec_optional_input(node, 2);
+  return ec_is_constant(node->inputs[1]) && (!bias || ec_is_constant(bias));
+}
+
 /* The start of every layer's state. */
 typedef struct {
-  void (*pack)(ec_node *node);
+  ec_status (*pack)(ec_node *node);
   void (*run)(const ec_node *node, const ec_slice *slice);
 } ec_layer;
 

@@ -15,6 +15,9 @@ typedef struct {
   int32_t in_zero, weight_zero; /* as stored */
   size_t pixels;                /* how many the layer has, or SIZE_MAX if that is not known */
   ec_epilogue epilogue;         /* all but its bias */
+  /* NULL, or weights that will not change, [channel][tap][depth] in one group. If they turn out to be
+   * small, it stays set, and they are for ec_pack_small_weights(), not ec_product_pack(). */
+  const void *small_weights;
 
   const ec_gemm_kernel *kernel;
   size_t operand_size, padded_depth, group_bytes;
@@ -26,6 +29,7 @@ typedef struct {
    * product with a column of ones makes up for it. */
   int32_t excess;
   uint8_t *ones;
+  ec_extra_steps *extras;
 } ec_product;
 
 /* Picks the kernel and allocates. Sets node->kernel_name. */
@@ -34,6 +38,10 @@ ec_status ec_product_create(ec_node *node, ec_product *p);
  * int32, or NULL. Allocates nothing. */
 void ec_product_pack(ec_product *p, const void *weights, size_t channel_stride, size_t depth_stride,
                      const void *bias);
+
+/* Whether other->for_small_weights would be faster than `other`. */
+bool ec_has_small_weights(const ec_product *p, const ec_gemm_kernel *other, const void *weights);
+ec_status ec_pack_small_weights(ec_node *node, ec_product *p, const void *weights, const void *bias);
 
 /* Where weight k of a one-tap product's channel lies in its group, for packing by hand. */
 static inline size_t ec_product_place(const ec_product *p, size_t channel, size_t k) {

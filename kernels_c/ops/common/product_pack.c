@@ -15,6 +15,11 @@ static void choose_kernel(const ec_node *node, ec_product *p) {
   const ec_gemm_kernel *k =
       p->type == EC_FLOAT32 ? node->kernels->gemm_f32 : node->kernels->gemm_i8;
   if (k->for_few_pixels && p->pixels <= FEW_PIXELS) k = k->for_few_pixels;
+  if (p->small_weights && k->for_small_weights && ec_has_small_weights(p, k, p->small_weights)) {
+    k = k->for_small_weights;
+  } else {
+    p->small_weights = NULL;
+  }
   p->kernel = k;
   p->operand_size = k->operand == EC_OPERAND_F32 ? 4 : k->operand == EC_OPERAND_I16 ? 2 : 1;
   if (p->type == EC_FLOAT32) return;
@@ -50,7 +55,7 @@ ec_status ec_product_create(ec_node *node, ec_product *p) {
   ec_will_write(p->packed, p->groups * p->group_bytes);
   EC_ALLOCATED(p->bias = ec_node_alloc(node, p->groups * p->channels + EC_CHANNEL_PAD, 4));
   p->epilogue.bias = p->bias;
-  bool may_exceed = p->operand_size == 1 && p->weight_zero != middle(p);
+  bool may_exceed = p->operand_size == 1 && p->weight_zero != middle(p) && !p->small_weights;
   return may_exceed ? create_ones(node, p) : EDGECONV_OK;
 }
 
