@@ -77,6 +77,29 @@ def test_3x3(pick, form):
     check_conv(pick, form, geometry, pick.choice(CHANNELS), pick.choice(CHANNELS), extra=17)
 
 
+@pytest.mark.parametrize("form", ["int8", "uint8"])
+@property_test("CONV_2D", examples=30)
+def test_small_weights_with_a_few_extreme_runs(pick, form):
+    """Where x86 multiplies bytes in pairs, these are the pairs that would saturate."""
+    sizes, reaches, options = square_window(pick, *pick.choice([(1, 1), (1, 1), (3, 2)]))
+    inputs = pick.choice([30, 64, 131, 300])
+    shape = image_shape(pick, reaches, options, inputs, extra=pick.choice([0, 7]))
+    operands = layer(pick, form, shape, (pick.choice(CHANNELS), *sizes, inputs), 0)
+    weights, limits = operands.weights.value.reshape(-1), np.iinfo(form)
+    small = pick.rng.integers(-50, 50, weights.size) + np.ravel(operands.weights.zero_point)[0]
+    weights[:] = small.clip(limits.min, limits.max)
+    for start in pick.rng.integers(0, weights.size, 3):
+        weights[start : start + 3] = pick.choice([limits.min, limits.max])
+    check_layer(pick, "CONV_2D", operands, options)
+
+
+@pytest.mark.parametrize("form", TUNED)
+@property_test("CONV_2D", examples=12)
+def test_3x3_with_enough_channels_for_winograd(pick, form):
+    inputs, outputs = (pick.choice([16, 17, 24, 40, 65]) for _ in range(2))
+    check_conv(pick, form, square_window(pick, 3, 1), inputs, outputs, extra=30)
+
+
 @pytest.mark.parametrize("form", TUNED)
 @property_test("CONV_2D", examples=20)
 def test_first_layer(pick, form):

@@ -12,6 +12,7 @@ typedef struct {
   int32_t *pixels, *taps, *pixel_bias; /* offsets count elements */
   float *in, *weights;                 /* weights are [channel][tap][depth] */
   ec_epilogue epilogue;
+  bool is_halved; /* for a kernel that needs small weights; extra steps hold the other halves */
 } product;
 
 static size_t operand_bytes(ec_operand type) {
@@ -71,7 +72,7 @@ static void store(ec_operand type, void *array, size_t index, float value) {
   }
 }
 
-static void *pack_weights(const ec_gemm_kernel *k, const product *p) {
+static void *pack_weights(const ec_gemm_kernel *k, const product *p, bool other_halves) {
   size_t length = p->tap_count * p->depth, step = k->depth_step;
   size_t channels = EC_ROUND_UP(p->channel_end - p->channel, k->channel_step);
   void *packed = guarded_aligned(channels * length * operand_bytes(weight_type(k)));
@@ -79,10 +80,25 @@ static void *pack_weights(const ec_gemm_kernel *k, const product *p) {
     size_t block = c - c % k->channels, width = EC_MIN(k->channels, channels - block);
     for (size_t i = 0; i < length; i++) {
       size_t place = block * length + (i / step * width + c - block) * step + i % step;
-      store(weight_type(k), packed, place, p->weights[(p->channel + c) * length + i]);
+      float weight = p->weights[(p->channel + c) * length + i];
+      if (p->is_halved) weight = other_halves ? ceilf(weight / 2) : floorf(weight / 2);
+      store(weight_type(k), packed, place, weight);
     }
   }
   return packed;
+}
+
+static ec_extra_steps *pack_extras(const ec_gemm_kernel *k, const product *p) {
+  size_t per_tap = p->depth / k->depth_step, count = p->tap_count * per_tap;
+  size_t blocks = EC_DIV_UP(p->channel_end, k->channels), first = p->channel / k->channels;
+  ec_extra_place *places = guarded(count * sizeof *places);
+  for (size_t i = 0; i < count; i++) places[i] = (ec_extra_place){i / per_tap, i % per_tap * k->depth_step};
+  const int8_t *weights = pack_weights(k, p, true);
+  ec_extra_steps *extras = guarded(blocks * sizeof *extras);
+  for (size_t i = first; i < blocks; i++, weights += k->channels * p->tap_count * p->depth) {
+    extras[i] = (ec_extra_steps){count, places, weights};
+  }
+  return extras;
 }
 
 static int32_t *in_bytes(const int32_t *offsets, size_t count, size_t size) {
@@ -102,7 +118,8 @@ static void *multiply(const ec_gemm_kernel *k, const product *p, size_t out_size
                          .pixel_count = p->pixel_count,
                          .tap_count = p->tap_count,
                          .depth = p->depth,
-                         .weights = pack_weights(k, p),
+                         .weights = pack_weights(k, p, false),
+ .extras = p->is_halved ? pack_extras(k, p) : NULL,
                          .channel = p->channel,
                          .channel_end = p->channel_end,
                          .out = out,
@@ -121,13 +138,15 @@ static trial_result try_stage(const ec_gemm_kernel *kernel) {
   return same_bytes(actual, expected, count * size) ? TRIAL_PASSED : TRIAL_FAILED;
 }
 
-trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable) {
+trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable, bool needs_small_weights) {
   if (kernel->stage && try_stage(kernel) == TRIAL_FAILED) return TRIAL_FAILED;
   product p = random_product(kernel);
   bool is_float = kernel->operand == EC_OPERAND_F32;
   size_t size = is_float || p.epilogue.mode == EC_STORE_SUMS ? 4 : 1;
   size_t count = (p.pixel_count - 1) * p.out_stride + p.channel_end - p.channel;
-  void *actual = multiply(kernel, &p, size, count), *expected = multiply(portable, &p, size, count);
+  void *expected = multiply(portable, &p, size, count);
+  p.is_halved = needs_small_weights;
+  void *actual = multiply(kernel, &p, size, count);
   if (is_float ? close_floats(actual, expected, count, 1e-6f * p.tap_count * p.depth)
                : same_bytes(actual, expected, count * size)) {
     return TRIAL_PASSED;

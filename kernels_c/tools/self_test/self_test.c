@@ -12,7 +12,9 @@ typedef struct {
   const void *kernel, *portable;
 } subject;
 
-static trial_result gemm(const void *k, const void *portable) { return try_gemm(k, portable); }
+static trial_result gemm(const void *k, const void *portable) { return try_gemm(k, portable, false); }
+
+static trial_result small_gemm(const void *k, const void *portable) { return try_gemm(k, portable, true); }
 
 static trial_result vector(const void *k, const void *portable) { return try_vector(k, portable); }
 
@@ -60,6 +62,8 @@ static int test_set(const ec_kernels *set, const ec_kernels *portable) {
   }
   for (const ec_gemm_kernel *k = set->gemm_i8; k; k = k->for_few_pixels) {
     failures += test((subject){k->name, gemm, k, portable->gemm_i8});
+    const ec_gemm_kernel *small = k->for_small_weights;
+    if (small) failures += test((subject){small->name, small_gemm, small, portable->gemm_i8});
   }
   for (const ec_depthwise_kernel *k = set->depthwise_f32; k; k = k->fallback) {
     failures += test((subject){k->name, depthwise_f32, k, portable->depthwise_f32});
