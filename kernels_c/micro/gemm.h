@@ -40,7 +40,7 @@ typedef struct {
   void *out;                   /* pixel 0 at `channel` */
   size_t out_stride;           /* bytes from pixel to pixel */
   const ec_epilogue *epilogue;
-  const int32_t *pixel_bias; /* NULL, or added to each of a pixel's integer sums */
+  const int32_t *pixel_bias;    /* NULL, or added to each of a pixel's integer sums */
   const ec_extra_steps *extras; /* NULL, or by channel / channels; only for small weights */
 } ec_gemm_args;
 
@@ -54,8 +54,8 @@ struct ec_gemm_kernel {
   void (*stage)(const uint8_t *in, void *out, size_t count, uint8_t flip);
   /* If set, the better kernel for a layer with so few pixels that reading weights is the cost. */
   const ec_gemm_kernel *for_few_pixels;
-  /* If set, a faster kernel for uint8 by int8 in steps of 4, on one condition: weights 2k and 2k + 1
-   * of a channel, if they have the same sign, add up to 128 at most. */
+  /* If set, a faster kernel for uint8 by int8 in steps of 4, on one condition: weights 2k and 2k +
+   * 1 of a channel, if they have the same sign, add up to 128 at most. */
   const ec_gemm_kernel *for_small_weights;
   /* If set, 3x3 layers use it. int16 operands then reach 512, and weights 2295. */
   const ec_winograd_kernel *winograd;

@@ -66,5 +66,16 @@ static void stage(const uint8_t *restrict in, void *restrict out, size_t count, 
   for (size_t i = 0; i < count; i++) ((int16_t *)out)[i] = (int8_t)(in[i] ^ flip);
 }
 
-const ec_gemm_kernel ec_gemm_f32_scalar = {.name = "gemm_f32_1x8_scalar", .operand = EC_OPERAND_F32, .channels = CHANNELS, .channel_step = CHANNELS, .depth_step = 1, .run = run_f32};
-const ec_gemm_kernel ec_gemm_i8_scalar = {.name = "gemm_i8_1x8_scalar", .operand = EC_OPERAND_I16, .channels = CHANNELS, .channel_step = CHANNELS, .depth_step = 1, .run = run_i8, .stage = stage};
+const ec_gemm_kernel ec_gemm_f32_scalar = {.name = "gemm_f32_1x8_scalar",
+                                           .operand = EC_OPERAND_F32,
+                                           .channels = CHANNELS,
+                                           .channel_step = CHANNELS,
+                                           .depth_step = 1,
+                                           .run = run_f32};
+const ec_gemm_kernel ec_gemm_i8_scalar = {.name = "gemm_i8_1x8_scalar",
+                                          .operand = EC_OPERAND_I16,
+                                          .channels = CHANNELS,
+                                          .channel_step = CHANNELS,
+                                          .depth_step = 1,
+                                          .run = run_i8,
+                                          .stage = stage};

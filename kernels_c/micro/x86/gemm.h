@@ -55,7 +55,8 @@ EC_INLINE void multiply_step(method how, int rows, int vectors, const uint8_t *i
     ints products[MAX_VECTORS];
     UNROLL for (int v = 0; v < vectors; v++) products[v] = adds_late ? multiply_words(a, w[v]) : a;
     UNROLL for (int v = 0; v < vectors; v++) {
-      sums[r][v] = adds_late ? accumulate(sums[r][v], products[v]) : multiply_add(how, sums[r][v], a, w[v]);
+      sums[r][v] =
+          adds_late ? accumulate(sums[r][v], products[v]) : multiply_add(how, sums[r][v], a, w[v]);
     }
   }
 }
@@ -103,7 +104,8 @@ EC_INLINE void multiply(method how, int rows, int vectors, const block *b, size_
   } while (++tap != taps_end);
   if (how != PAIRS) return;
   weights = b->extras.weights;
-  for (const ec_extra_place *at = b->extras.places; at != b->extras.places + b->extras.count; at++) {
+  for (const ec_extra_place *at = b->extras.places; at != b->extras.places + b->extras.count;
+       at++) {
     const uint8_t *in = (const uint8_t *)g->in + g->taps[at->tap] + at->offset;
     multiply_step(how, rows, vectors, in, pixels, weights, sums);
     weights += vectors * VECTOR_BYTES;
@@ -223,8 +225,7 @@ EC_INLINE void run_block(method how, int vectors, block *b) {
   if ((how == FLOATS || how == BYTES) && EC_BITS == 256 && tall == 6 && count >= 25) {
     for (; (count - pixel) % 3; pixel += 5) run_tile(how, 5, vectors, b, pixel);
   }
-  for (; tall > 1 && pixel + tall <= count; pixel += tall)
-    run_tile(how, tall, vectors, b, pixel);
+  for (; tall > 1 && pixel + tall <= count; pixel += tall) run_tile(how, tall, vectors, b, pixel);
   if (half > 1 && pixel + half <= count) {
     run_tile(how, half, vectors, b, pixel);
     pixel += half;
@@ -278,9 +279,19 @@ static inline void stage_bytes(const uint8_t *in, void *out, size_t count, uint8
   }
 }
 
-#define DEFINE_GEMM(id, how, vectors, ...) \
+#define DEFINE_GEMM(id, how, vectors, ...)                                   \
   static void run_##id(const ec_gemm_args *g) { run_gemm(how, vectors, g); } \
-  const ec_gemm_kernel ec_##id = {.name = #id, \
-   .operand = how == FLOATS ? EC_OPERAND_F32 : how == WORDS ? EC_OPERAND_I16 : EC_OPERAND_U8, \
-   .channels = vectors * LANES, .channel_step = LANES, .depth_step = how == FLOATS ? 1 : how == WORDS ? 2 : 4, \
-   .run = run_##id, .stage = how == FLOATS ? NULL : how == WORDS ? stage_words : stage_bytes, __VA_ARGS__}
+  const ec_gemm_kernel ec_##id = {.name = #id,                               \
+                                  .operand = how == FLOATS  ? EC_OPERAND_F32 \
+                                             : how == WORDS ? EC_OPERAND_I16 \
+                                                            : EC_OPERAND_U8, \
+                                  .channels = vectors * LANES,               \
+                                  .channel_step = LANES,                     \
+                                  .depth_step = how == FLOATS  ? 1           \
+                                                : how == WORDS ? 2           \
+                                                               : 4,          \
+                                  .run = run_##id,                           \
+                                  .stage = how == FLOATS  ? NULL             \
+                                           : how == WORDS ? stage_words      \
+                                                          : stage_bytes,     \
+                                  __VA_ARGS__}

@@ -117,7 +117,8 @@ ec_status ec_plan_gemm_convolution(ec_node *node, const ec_epilogue *epilogue, i
                     .weight_zero = node->inputs[1]->quant.zero_point,
                     .pixels = (size_t)r->y.out * r->x.out,
                     .epilogue = *epilogue};
-  if (groups == 1 && depth_stride == 1 && ec_layer_is_constant(node)) p->small_weights = node->inputs[1]->data;
+  if (groups == 1 && depth_stride == 1 && ec_layer_is_constant(node))
+    p->small_weights = node->inputs[1]->data;
   EC_TRY(ec_product_create(node, p));
   r->weight_bytes = groups * p->group_bytes;
   r->channel_step = groups == 1 ? (int32_t)p->kernel->channels : 0;

@@ -15,8 +15,8 @@ typedef struct {
   int32_t in_zero, weight_zero; /* as stored */
   size_t pixels;                /* how many the layer has, or SIZE_MAX if that is not known */
   ec_epilogue epilogue;         /* all but its bias */
-  /* NULL, or weights that will not change, [channel][tap][depth] in one group. If they turn out to be
-   * small, it stays set, and they are for ec_pack_small_weights(), not ec_product_pack(). */
+  /* NULL, or weights that will not change, [channel][tap][depth] in one group. If they turn out to
+   * be small, it stays set, and they are for ec_pack_small_weights(), not ec_product_pack(). */
   const void *small_weights;
 
   const ec_gemm_kernel *kernel;
@@ -41,7 +41,8 @@ void ec_product_pack(ec_product *p, const void *weights, size_t channel_stride, 
 
 /* Whether other->for_small_weights would be faster than `other`. */
 bool ec_has_small_weights(const ec_product *p, const ec_gemm_kernel *other, const void *weights);
-ec_status ec_pack_small_weights(ec_node *node, ec_product *p, const void *weights, const void *bias);
+ec_status ec_pack_small_weights(ec_node *node, ec_product *p, const void *weights,
+                                const void *bias);
 
 /* Where weight k of a one-tap product's channel lies in its group, for packing by hand. */
 static inline size_t ec_product_place(const ec_product *p, size_t channel, size_t k) {

@@ -59,7 +59,8 @@ static uint32_t take(runs *r) {
   for (size_t n = 0; n < r->channels; n++) take_run(r->left[n], r->taken[n], remains, r->length);
   uint32_t steps = 0;
   for (size_t i = 0; i < r->length; i += STEP) {
-    steps |= (uint32_t)!!(remains[i] | remains[i + 1] | remains[i + 2] | remains[i + 3]) << i / STEP;
+    steps |= (uint32_t)!!(remains[i] | remains[i + 1] | remains[i + 2] | remains[i + 3])
+             << i / STEP;
   }
   return steps;
 }
@@ -106,7 +107,8 @@ static ec_status reserve(ec_node *node, const ec_product *p, size_t blocks_left,
   return EDGECONV_OK;
 }
 
-static void add_extras(runs *r, uint32_t steps, ec_extra_place first, size_t width, extra_store *s) {
+static void add_extras(runs *r, uint32_t steps, ec_extra_place first, size_t width,
+                       extra_store *s) {
   for (uint32_t next; steps; steps = next) {
     next = take(r);
     for (; steps; steps &= steps - 1, s->room--, s->weights += width * STEP) {
@@ -143,7 +145,8 @@ static void pack_block(const ec_product *p, const uint8_t *weights, size_t first
   }
 }
 
-ec_status ec_pack_small_weights(ec_node *node, ec_product *p, const void *weights, const void *bias) {
+ec_status ec_pack_small_weights(ec_node *node, ec_product *p, const void *weights,
+                                const void *bias) {
   size_t blocks = EC_DIV_UP(p->channels, p->kernel->channels);
   EC_ALLOCATED(p->extras = ec_node_alloc(node, blocks, sizeof *p->extras));
   if (bias) memcpy(p->bias, bias, p->channels * sizeof(int32_t));

@@ -92,7 +92,8 @@ static ec_extra_steps *pack_extras(const ec_gemm_kernel *k, const product *p) {
   size_t per_tap = p->depth / k->depth_step, count = p->tap_count * per_tap;
   size_t blocks = EC_DIV_UP(p->channel_end, k->channels), first = p->channel / k->channels;
   ec_extra_place *places = guarded(count * sizeof *places);
-  for (size_t i = 0; i < count; i++) places[i] = (ec_extra_place){i / per_tap, i % per_tap * k->depth_step};
+  for (size_t i = 0; i < count; i++)
+    places[i] = (ec_extra_place){i / per_tap, i % per_tap * k->depth_step};
   const int8_t *weights = pack_weights(k, p, true);
   ec_extra_steps *extras = guarded(blocks * sizeof *extras);
   for (size_t i = first; i < blocks; i++, weights += k->channels * p->tap_count * p->depth) {
@@ -119,7 +120,7 @@ static void *multiply(const ec_gemm_kernel *k, const product *p, size_t out_size
                          .tap_count = p->tap_count,
                          .depth = p->depth,
                          .weights = pack_weights(k, p, false),
- .extras = p->is_halved ? pack_extras(k, p) : NULL,
+                         .extras = p->is_halved ? pack_extras(k, p) : NULL,
                          .channel = p->channel,
                          .channel_end = p->channel_end,
                          .out = out,
@@ -138,7 +139,8 @@ static trial_result try_stage(const ec_gemm_kernel *kernel) {
   return same_bytes(actual, expected, count * size) ? TRIAL_PASSED : TRIAL_FAILED;
 }
 
-trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable, bool needs_small_weights) {
+trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable,
+                      bool needs_small_weights) {
   if (kernel->stage && try_stage(kernel) == TRIAL_FAILED) return TRIAL_FAILED;
   product p = random_product(kernel);
   bool is_float = kernel->operand == EC_OPERAND_F32;

@@ -12,9 +12,13 @@ typedef struct {
   const void *kernel, *portable;
 } subject;
 
-static trial_result gemm(const void *k, const void *portable) { return try_gemm(k, portable, false); }
+static trial_result gemm(const void *k, const void *portable) {
+  return try_gemm(k, portable, false);
+}
 
-static trial_result small_gemm(const void *k, const void *portable) { return try_gemm(k, portable, true); }
+static trial_result small_gemm(const void *k, const void *portable) {
+  return try_gemm(k, portable, true);
+}
 
 static trial_result vector(const void *k, const void *portable) { return try_vector(k, portable); }
 

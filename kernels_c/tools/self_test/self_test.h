@@ -8,7 +8,8 @@ bool run_self_test(void);
 
 /* Each tester draws one case, runs both kernels on it, and says how they differ. */
 typedef enum { TRIAL_PASSED, TRIAL_REFUSED, TRIAL_FAILED } trial_result;
-trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable, bool needs_small_weights);
+trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable,
+                      bool needs_small_weights);
 trial_result try_depthwise(const ec_depthwise_kernel *kernel, const ec_depthwise_kernel *portable,
                            bool is_float);
 /* Tries one kernel of each family in the table. */

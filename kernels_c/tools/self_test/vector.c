@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "tools/self_test/self_test.h"
 #include "tools/self_test/support.h"
