@@ -91,9 +91,8 @@ def main() -> None:
     for pixel_format in TO_RGB:
         for dtype in ("uint8", "float32"):
             ours, theirs = compare(pixel_format, dtype, rounds)
-            print(
-                f"{pixel_format:8}{dtype:9}{ours * 1e3:12.3f}{theirs * 1e3:11.3f}{theirs / ours:10.2f}"
-            )
+            figures = f"{ours * 1e3:12.3f}{theirs * 1e3:11.3f}{theirs / ours:10.2f}"
+            print(f"{pixel_format:8}{dtype:9}{figures}")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import numpy as np
 from edgeconv.data import arrays
 from edgeconv.data.arrays import ARRAY_SUFFIXES, Array, InputSpec
 from edgeconv.data.images import Channels, ImageLayout, ImageRule, Picture, read_image
+from edgeconv.data.typed import name_shapes
 from edgeconv.errors import InputError
 from edgeconv.interpreter._tensor import Tensor
 
@@ -151,11 +152,10 @@ def _store(real: Array, tensor: Tensor) -> Array:
 def seeded_feeds(inputs: Sequence[Tensor], shapes: Mapping[str, Sequence[int]]) -> list[Array]:
     """Noise for timing. The name "" in `shapes` stands for the only input."""
     names = [tensor.name for tensor in inputs]
-    if "" in shapes and len(names) == 1:
-        shapes = {names[0]: shapes[""]}
+    shapes = name_shapes(shapes, names)
     for name, shape in shapes.items():
         if name not in names:
-            raise InputError(f"write --input-shape as NAME=SHAPE, with a name in {names}")
+            raise InputError(f"--input-shape names '{name}', but the model's inputs are {names}")
         if min(shape, default=0) < 0 or np.prod(shape, dtype=float) > _MAX_SEEDED:
             raise InputError(f"the shape {list(shape)} is not fixed, or is too large")
     random = np.random.default_rng(0)

@@ -1,6 +1,7 @@
 """Shapes and lists of numbers as people type them."""
 
 import re
+from collections.abc import Iterable, Mapping, Sequence
 
 from edgeconv.errors import InputError
 
@@ -25,6 +26,17 @@ def parse_named_shape(text: str) -> tuple[str | None, tuple[int, ...]]:
     """Read `NAME=SHAPE` or `SHAPE`. The name may hold colons and equals signs."""
     name, equals, shape = text.rpartition("=")
     return (name.strip() if equals else None), parse_shape(shape)
+
+
+def name_shapes(
+    shapes: Mapping[str, Sequence[int]], inputs: Iterable[str]
+) -> Mapping[str, Sequence[int]]:
+    """Give a shape under the name "" to the model's only input."""
+    if "" not in shapes:
+        return shapes
+    if len(names := list(dict.fromkeys(inputs))) != 1:
+        raise InputError(f"write --input-shape as NAME=SHAPE, with a name in {names}")
+    return {names[0]: shapes[""]}
 
 
 def parse_numbers(text: str) -> tuple[float, ...]:

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "camera/resample.h"
-#include "runtime/tensor.h"
+#include "runtime/interpreter.h"
 
 #define CHECK(condition, ...) EC_REQUIRE(condition, EDGECONV_BAD_ARGUMENT, __VA_ARGS__)
 
@@ -59,12 +59,13 @@ static ec_status plan_source(const edgeconv_frame *f, ec_resample_plan *p) {
   CHECK(f->width >= 1 && f->width <= MAX_SIDE && f->height >= 1 && f->height <= MAX_SIDE,
         "a frame's sides are 1 to %d pixels, not %d x %d", MAX_SIDE, f->width, f->height);
   p->is_yuv = f->format >= EDGECONV_NV21;
+  p->is_bgr = f->format == EDGECONV_BGR;
   p->full_range = f->full_range;
   size_t step = p->is_yuv ? 1 : (f->format == EDGECONV_RGBA ? 4 : 3);
   edgeconv_plane plane = {0};
   EC_TRY(next_plane(f, 0, f->width * step, 0, &plane));
   for (int i = 0; i < (p->is_yuv ? 1 : 3); i++) {
-    p->components[i] = component(plane, f->format == EDGECONV_BGR ? 2 - i : i, step);
+    p->components[i] = component(plane, i, step);
   }
   return p->is_yuv ? find_chroma(f, plane, p->components) : EDGECONV_OK;
 }
@@ -155,6 +156,7 @@ edgeconv_status edgeconv_tensor_set_frame(ec_tensor *input, const edgeconv_frame
   edgeconv_transform how = transform ? *transform : (edgeconv_transform){0};
   CHECK((unsigned)how.fit <= EDGECONV_FIT_LETTERBOX, "unknown fit %d", how.fit);
   ec_resample_plan plan = {.out = edgeconv_tensor_data(input)};
+  plan.kernels = input->graph->interpreter->options.kernels->vector;
   canvas c;
   EC_TRY(plan_layout(input, &plan, &c));
   EC_REQUIRE(plan.out, EDGECONV_NOT_READY, "tensors must be allocated before a frame is set");

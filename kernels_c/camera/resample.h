@@ -1,9 +1,9 @@
 /* The pass that turns a checked frame into a tensor. It reads only the pixels that it samples. */
 #pragma once
 
-#include "runtime/status.h"
+#include "micro/kernels.h"
 
-/* R, G or B; or Y, U or V. The last two have one sample for each 2 x 2 pixels. */
+/* A colour, or Y, U or V. The last two have one sample for each 2 x 2 pixels. */
 typedef struct {
   const uint8_t *data;
   size_t stride, step;
@@ -20,13 +20,14 @@ typedef struct {
 
 typedef struct {
   ec_component components[3];
-  bool is_yuv, full_range;
+  bool is_bgr, is_yuv, full_range;
   ec_sample_axis x, y;
 
   void *out;
   ptrdiff_t origin, channel_step; /* in elements */
   int type, channels;
   float gain[3], offset[3]; /* from a pixel to the stored number */
+  const ec_vector_kernels *kernels;
 } ec_resample_plan;
 
 void ec_resample(const ec_resample_plan *plan);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "micro/fixed_point.h"
+#include "micro/frame.h"
 
 enum { EC_MAX_VECTOR_BYTES = 64, EC_MAX_OPERANDS = 3 };
 
@@ -199,6 +200,9 @@ typedef struct ec_vector_kernels {
    * room for two input rows and an output row as floats, each with those spare elements. */
   void (*bilinear_u8)(const ec_stretch *, float fraction, const uint8_t *low, const uint8_t *high,
                       uint8_t *out, float *scratch);
+                      uint8_t *out);
+
+  void (*frame_row)(ec_frame_row *);
 } ec_vector_kernels;
 
 /* Branch-free, so that loops over it vectorize. */

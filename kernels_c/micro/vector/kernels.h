@@ -3,6 +3,7 @@
 
 /* Each part builds on those above it. */
 #include "micro/vector/floats.h"
+#include "micro/vector/frames.h"
 #include "micro/vector/integers.h"
 #include "micro/vector/plain.h"
 #include "micro/vector/reductions.h"
@@ -79,4 +80,5 @@ const ec_vector_kernels VECTOR_KERNELS = {
     .blend_f32 = blend_f32,
     .blend_i8 = blend_i8,
     .bilinear_u8 = bilinear_u8,
+    .frame_row = frame_row,
 };

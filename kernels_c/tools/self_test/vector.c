@@ -230,6 +230,19 @@ static outcome resize(kernels *k, int variant) {
   return out;
 }
 
+static outcome frame(kernels *k, int result) {
+  static const ec_yuv_matrix matrix = {16, 1.2f, 1.6f, -0.4f, -0.8f, 2};
+  ec_frame_row *r = guarded_noise(sizeof *r);
+  for (int i = 0; i < EC_FRAME_STRIP; i++) r->across[i] = fabsf(random_float());
+  for (int c = 0; c < 3; c++) r->gain[c] = 1 + random_float(), r->offset[c] = 99 * random_float();
+  r->down = fabsf(random_float()), r->count = random_size(EC_FRAME_STRIP);
+  r->yuv = random_int(0, 1) ? &matrix : NULL;
+  r->is_bgr = random_int(0, 1), r->makes_grey = random_int(0, 1);
+  r->result = result, r->min = -128, r->max = 127;
+  k->frame_row(r);
+  return (outcome){r->out[result == EC_FRAME_BYTES ? 0 : random_int(0, 2)], 4 * r->count, false};
+}
+
 static const struct {
   const char *name;
   outcome (*run)(kernels *k, int variant);
@@ -242,6 +255,7 @@ static const struct {
     {"row", rows, ROW_COUNT},
     {"pool", pool, 2},
     {"resize", resize, RESIZE_COUNT},
+    {"frame", frame, EC_FRAME_BYTES + 1},
 };
 
 static bool agree(outcome actual, outcome expected) {

@@ -12,6 +12,7 @@ from onnx import GraphProto, ModelProto, ValueInfoProto, external_data_helper
 
 from edgeconv.converter.frontends.onnx import structure
 from edgeconv.converter.source import SourceOptions
+from edgeconv.data.typed import name_shapes
 from edgeconv.errors import InputError, UnsupportedError
 
 Dimension: TypeAlias = onnx.TensorShapeProto.Dimension
@@ -164,7 +165,7 @@ def _pin(graph: GraphProto, shapes: Mapping[str, Sequence[int]]) -> None:
         for info in graph.input
         for pair in zip(size_names(info), inputs[info.name].shape.dim, strict=True)
     ]
-    for name, shape in shapes.items():
+    for name, shape in name_shapes(shapes, inputs).items():
         if name not in inputs:
             raise InputError(
                 f"--input-shape: no input is named {name!r}, only {_quoted([*inputs])}"

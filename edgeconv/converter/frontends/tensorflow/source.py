@@ -19,6 +19,7 @@ from edgeconv.converter.frontends.tensorflow.structure.nodes import Function, Re
 from edgeconv.converter.frontends.tensorflow.structure.parsing import parse_nodes, structured
 from edgeconv.converter.frontends.tensorflow.structure.pruning import prune
 from edgeconv.converter.source import SourceOptions
+from edgeconv.data.typed import name_shapes
 from edgeconv.errors import UnsupportedError
 from edgeconv.graph import Array, Model, Tensor
 from edgeconv.oracles import tensorflow as oracle
@@ -29,11 +30,12 @@ class TensorFlowSource:
 
     def __init__(self, program: Program, options: SourceOptions) -> None:
         self._program = program
-        self._shapes = options.input_shapes
         library = Library(program.graph_def)
         self._protos = library.flatten(program.graph_def.node)
         self._nodes = parse_nodes(self._protos)
         self._entries = choose_entries(program, self._nodes, options)
+        names = (name for entry in self._entries.values() for name in entry.inputs)
+        self._shapes = name_shapes(options.input_shapes, names)
         check_shape_names(self._shapes, self._entries.values())
         self._functions = {}
         for key, entry in self._entries.items():
