@@ -2,7 +2,7 @@
 PYTHON ?= python3
 CMAKE_FLAGS ?=
 BENCHMARK_FLAGS ?=
-PYTEST_FLAGS ?= -n auto --maxprocesses 4
+PYTEST_FLAGS ?= -n auto --maxprocesses 4 --dist loadgroup
 
 VENV := .venv
 BUILD := build/host

@@ -38,11 +38,12 @@ def _colour(category: int) -> tuple[int, ...]:
 
 def _draw_box(canvas: Image.Image, detection: Detection) -> None:
     draw, colour = ImageDraw.Draw(canvas), _colour(detection.category)
-    size = max(12, max(canvas.size) // 40)
-    (left, right), (top, bottom) = sorted(detection.box[::2]), sorted(detection.box[1::2])
+    size = max(12, max(canvas.size) // 60)
+    box = [round(edge) for edge in detection.box]
+    (left, right), (top, bottom) = sorted(box[::2]), sorted(box[1::2])
     draw.rectangle((left, top, right, bottom), outline=colour, width=size // 6)
     caption = f"{detection.label[:60] or detection.category} {detection.score:.2f}"
-    place, font = (left + size // 6, top + size // 6), ImageFont.load_default(size)
+    place, font = (left, top - size if top >= size else top), ImageFont.load_default(size)
     draw.rectangle(draw.textbbox(place, caption, font, "lt"), fill=colour)
     draw.text(place, caption, "black", font, "lt")
 

@@ -112,11 +112,17 @@ def mask(outputs: Sequence[Output], picture: Picture, wanted: bool) -> Mask | No
         values = np.atleast_3d(values[0])
         if output.real.ndim == 4 and picture.layout.channel_axis == -3:
             values = np.moveaxis(values, 0, -1)
-        if min(values.shape[:2]) < _LEAST_MASK_SIDE or not values.size:
-            continue
-        if wanted or output.labels:
+        if _covers(values, picture) and (wanted or output.labels):
             return _classify(values, output)
     return None
+
+
+def _covers(values: Array, picture: Picture) -> bool:
+    """A map has about the input's aspect, unlike a detector's table of anchors and classes."""
+    if min(values.shape[:2]) < _LEAST_MASK_SIDE or not values.size:
+        return False
+    width, height = picture.layout.size_for(picture.image)
+    return bool(0.8 < values.shape[1] / values.shape[0] / (width / height) < 1.25)
 
 
 def _classify(values: Array, output: Output) -> Mask:

@@ -48,7 +48,7 @@ class Summary:
 
 def summarize(path: Path) -> Summary:
     check_file(path)
-    macs, arena_bytes, problem = _plan(path)  # This refuses a damaged file.
+    session, problem = _prepare(path)  # This refuses a damaged file.
     if path.stat().st_size > _MAX_BYTES:
         raise UnsupportedError(f"{path}: {problem}")
     content = path.read_bytes()
@@ -61,30 +61,33 @@ def summarize(path: Path) -> Summary:
         main = graphs[0]
         weights, activations = _count_types(model, graphs)
         signatures = _list(model.SignatureDefs, model.SignatureDefsLength())
+        outputs = _ports(main, _list(main.Outputs, main.OutputsLength()), metadata.outputs)
+        for port, tensor in zip(outputs, session.outputs() if session else (), strict=False):
+            port.shape = port.shape or list(tensor.shape)  # A file may leave it to the runtime.
         return Summary(
             len(content),
             _ports(main, _list(main.Inputs, main.InputsLength()), metadata.inputs),
-            _ports(main, _list(main.Outputs, main.OutputsLength()), metadata.outputs),
+            outputs,
             _count_operators(model, graphs),
             _scheme(weights, activations),
             dict(weights.most_common()),
             len(graphs),
             [text(signature.SignatureKey()) for signature in signatures],
-            macs,
-            arena_bytes,
+            sum(step.macs for step in session.plan()) if session else None,
+            session.arena_bytes() if session else None,
             problem,
         )
     except (struct.error, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged") from error
 
 
-def _plan(path: Path) -> tuple[int | None, int | None, str | None]:
+def _prepare(path: Path) -> tuple[Session | None, str | None]:
     try:
         session = Session(path)
         session.allocate()
     except (UnsupportedError, RunError) as error:
-        return None, None, str(error).removeprefix(f"{path}: ")
-    return sum(step.macs for step in session.plan()), session.arena_bytes(), None
+        return None, str(error).removeprefix(f"{path}: ")
+    return session, None
 
 
 def _list(item: Any, count: int) -> list[Any]:

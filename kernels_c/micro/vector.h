@@ -200,7 +200,6 @@ typedef struct ec_vector_kernels {
    * room for two input rows and an output row as floats, each with those spare elements. */
   void (*bilinear_u8)(const ec_stretch *, float fraction, const uint8_t *low, const uint8_t *high,
                       uint8_t *out, float *scratch);
-                      uint8_t *out);
 
   void (*frame_row)(ec_frame_row *);
 } ec_vector_kernels;

@@ -189,7 +189,8 @@ def test_boxes_are_in_the_pictures_pixels(edgeconv, order, fit, box):
     flags = "-i", "photo.png", "--fit", fit, "--labels", "labels.txt", "-o", "boxes.png"
     rows = edgeconv("run", save(build(graph)[0]), *flags).rows()
     assert rows[1:] == [["0.750", "1", "bicycle", *box.split()]]
-    assert Image.open("boxes.png").getbbox()[:2] == tuple(map(int, box.split()[:2]))
+    left, _, _, bottom = map(int, box.split())
+    assert Image.open("boxes.png").getbbox()[::3] == (left, bottom + 1)
 
 
 def test_a_detector_with_metadata_needs_no_flags(edgeconv, corpus):
@@ -198,6 +199,16 @@ def test_a_detector_with_metadata_needs_no_flags(edgeconv, corpus):
     rows = edgeconv("run", model, "-i", "pets.jpg", "--fit", "stretch", "-o", "boxes.png").rows()
     assert "cat" in {row[2] for row in rows}
     assert Image.open("boxes.png").size == Image.open("pets.jpg").size
+
+
+def test_a_table_of_anchors_is_not_taken_for_a_mask(edgeconv, corpus):
+    model, photo = (
+        corpus / "tflite/arm_ssd_mobilenet_v3_int8.tflite",
+        corpus / "data/photos/owl.jpg",
+    )
+    assert (
+        "save these outputs as .npz" in edgeconv("run", model, "-i", photo, "-o", "a.png").refusal()
+    )
 
 
 def test_a_segmenter_with_metadata_paints_its_mask(edgeconv, corpus):

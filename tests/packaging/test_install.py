@@ -63,6 +63,7 @@ def test_a_wheel_from_the_sdist_converts_and_runs(wheel, tmp_path):
     check_converts_and_runs(install(tmp_path, wheel), tmp_path)
 
 
+@pytest.mark.sweep
 def test_an_install_from_git_converts_and_runs(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
