@@ -174,7 +174,7 @@ static ec_status prepare_softmax16(ec_node *node) {
   ec_fit_curve(&s->curves[1], (ec_curve_scales){step, 2 * step, INT16_MIN, 0, false},
                inverse_of_one_plus, NULL);
   s->run = softmax16;
-  return ec_plan_rescale(node->inputs[0]->quant.scale * s->beta / (10.0 / UINT16_MAX),
+  return ec_plan_rescale((double)node->inputs[0]->quant.scale * s->beta / (10.0 / UINT16_MAX),
                          &s->to_exponent);
 }
 

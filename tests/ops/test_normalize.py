@@ -35,6 +35,12 @@ def test_log_softmax(pick, dtype):
     check(op("LOG_SOFTMAX", [rows(pick, dtype)], out(dtype, *quantization)), tolerance=2e-6)
 
 
+@property_test("SOFTMAX", examples=8)
+def test_int16_softmax_scales_beta_in_float64(pick):
+    x = fed(pick.array((4000, 5), "int16"), pick.rng.uniform(3e-5, 3e-4))
+    check(op("SOFTMAX", [x], out("int16", 1 / 32768), beta=pick.rng.uniform(0.3, 3)))
+
+
 def test_masked_scores_get_exactly_zero():
     x = np.float32([[0, -np.inf, -3e38, -1e4, 0] * 4] * 3)
     check(op("SOFTMAX", [fed(x)], beta=1.0), tolerance=0)
