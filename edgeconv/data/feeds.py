@@ -74,7 +74,7 @@ def _assign(
             sources |= _pick(arrays.read_arrays(path), wanted, names, path)
         else:
             sources[wanted[0]] = path
-    if missing := [_spec(t) for i, t in enumerate(inputs) if i not in sources]:
+    if missing := [input_spec(t) for i, t in enumerate(inputs) if i not in sources]:
         needs = ", ".join(f"'{s.name}' {np.dtype(s.dtype)} {list(s.shape)}" for s in missing)
         raise InputError(f"give --input for {needs}")
     return sources
@@ -90,14 +90,14 @@ def _pick(
     raise InputError(f"the model's inputs are {list(names)}, but {path} has {list(found)}")
 
 
-def _spec(tensor: Tensor) -> InputSpec:
+def input_spec(tensor: Tensor) -> InputSpec:
     return InputSpec(tensor.name, tensor.signature, tensor.dtype)
 
 
 def _value(
     source: Path | Array, tensor: Tensor, rule: ImageRule, model_rule: ImageRule, feeds: Feeds
 ) -> Array:
-    spec = _spec(tensor)
+    spec = input_spec(tensor)
     if isinstance(source, Path):
         image, layout = read_image(source), ImageLayout.of(spec)
         feeds.picture = feeds.picture or Picture(image, layout, rule.fit)
@@ -112,13 +112,13 @@ def _value(
         feeds.notes.append(
             f"mean and std are for pixels; the array for '{spec.name}' is used as is"
         )
-    return _store(array, tensor) if array.dtype.kind == "f" else arrays.cast(array, spec)
+    return store(array, tensor) if array.dtype.kind == "f" else arrays.cast(array, spec)
 
 
 def _from_pixels(
     pixels: Array, tensor: Tensor, rule: ImageRule, model_rule: ImageRule, notes: list[str]
 ) -> Array:
-    spec, is_float = _spec(tensor), np.dtype(tensor.dtype).kind == "f"
+    spec, is_float = input_spec(tensor), np.dtype(tensor.dtype).kind == "f"
     if rule.normalizes and not is_float and tensor.quantization in (None, (1, 0), (1, -128)):
         notes.append(f"input '{spec.name}' takes raw pixels, so mean and std are not applied")
         rule = ImageRule()
@@ -127,19 +127,19 @@ def _from_pixels(
     }
     rule = dataclasses.replace(model_rule, **given)
     if rule.normalizes and (is_float or tensor.quantization):
-        return _store(rule.normalize(pixels, spec), tensor)
+        return store(rule.normalize(pixels, spec), tensor)
     if tensor.dtype is np.int8:
         return (pixels ^ 0x80).view(np.int8)
     if tensor.dtype is not np.uint8 and (is_float or tensor.quantization):
         notes.append(f"input '{spec.name}' gets pixels from 0 to 255; see --mean and --std")
-        return _store(pixels.astype(np.float32), tensor)
+        return store(pixels.astype(np.float32), tensor)
     return arrays.cast(pixels, spec)
 
 
-def _store(real: Array, tensor: Tensor) -> Array:
+def store(real: Array, tensor: Tensor) -> Array:
     """Real numbers in the input's type, rounded as QUANTIZE rounds them if it is quantized."""
     if tensor.quantization is None:
-        return arrays.cast(real, _spec(tensor))
+        return arrays.cast(real, input_spec(tensor))
     if np.isnan(real).any():
         raise InputError(f"input '{tensor.name}' is quantized, and cannot hold the data's NaN")
     (scale, zero_point), limits = tensor.quantization, np.iinfo(tensor.dtype)

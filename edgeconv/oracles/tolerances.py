@@ -34,6 +34,25 @@ TOLERANCES = {
         "Steps, for one operator on the same inputs. onnxruntime requantizes in float with ties "
         "to even; .tflite does it in fixed point with ties away from zero.",
     ),
+    "tvm quantized": Tolerance(
+        1,
+        "Steps, for one operator on the same inputs. TVM computes a quantized operator in float "
+        "and rounds once; .tflite's fixed-point kernels round twice, or read a table.",
+    ),
+    "tvm bilinear": Tolerance(
+        2,
+        "Steps. The integer RESIZE_BILINEAR kernel also rounds its positions, to 10 bits.",
+    ),
+    "rounded state": Tolerance(
+        2 / 127,
+        "Of the expected range, for a dynamic-range LSTM, RNN or SVDF. It rounds its own state "
+        "to 127 steps, so a last bit can tip one over. That lasts, and can happen again.",
+    ),
+    "weight noise": Tolerance(
+        3,
+        "Times the error from moving each weight at random by up to half a step, for a quantized "
+        "operator against its float source. Rounding the weights moved them as much.",
+    ),
 }
 
 

@@ -14,7 +14,7 @@ from edgeconv.interpreter._session import Session
 from edgeconv.oracles.tolerances import TOLERANCES, Difference, compare
 
 #: Operators whose result jumps, so that a last-bit difference in an operand can change it wholly.
-_JUMPS = COMPARISONS | {
+JUMPS = COMPARISONS | {
     "ARG_MAX", "ARG_MIN", "CAST", "CEIL", "FAKE_QUANT", "FLOOR", "FLOOR_DIV", "FLOOR_MOD",
     "QUANTIZE", "ROUND", "SIGN", "TOPK_V2", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5",
 }  # fmt: skip
@@ -52,9 +52,9 @@ def compare_inner(
         x.origin = origin
     made = [(node, x) for node in graph for x in node.outputs if x.origin]
     theirs = fetch([x.origin.name for _, x in made if x.origin])
-    expected = {x: value for _, x in made if (value := _in_our_terms(x, theirs)) is not None}
-    jumps = {x: any(n.op in _JUMPS for n in _segment(x, expected)) for x in expected}
-    slacks = {x: _slack(x, expected) for x in expected}
+    expected = {x: value for _, x in made if (value := in_our_terms(x, theirs)) is not None}
+    jumps = {x: any(n.op in JUMPS for n in segment(x, expected)) for x in expected}
+    slacks = {x: rounding_slack(x, expected) for x in expected}
     graph.outputs = list(expected)
     if isolate:
         feeds = [*feeds, *_feed_from_outside(graph, expected)]
@@ -72,7 +72,7 @@ def compare_inner(
     ]
 
 
-def _in_our_terms(x: Tensor, theirs: Mapping[str, Array]) -> Array | None:
+def in_our_terms(x: Tensor, theirs: Mapping[str, Array]) -> Array | None:
     """The source's value, in the tensor's layout and, if it is quantized, in its steps."""
     value = theirs.get(x.origin.name) if x.origin else None
     if not isinstance(value, np.ndarray | np.generic) or x.origin is None:
@@ -91,7 +91,7 @@ def _in_our_terms(x: Tensor, theirs: Mapping[str, Array]) -> Array | None:
     return value
 
 
-def _segment(x: Tensor, known: Mapping[Tensor, Array]) -> Iterator[Node]:
+def segment(x: Tensor, known: Mapping[Tensor, Array]) -> Iterator[Node]:
     """The nodes that compute a tensor from the nearest ones that the source has."""
     pending, seen = [x], {x}
     while pending:
@@ -102,13 +102,13 @@ def _segment(x: Tensor, known: Mapping[Tensor, Array]) -> Iterator[Node]:
             pending += fresh
 
 
-def _slack(x: Tensor, known: Mapping[Tensor, Array]) -> float:
+def rounding_slack(x: Tensor, known: Mapping[Tensor, Array]) -> float:
     """One step, for a tensor that has been rounded to steps since the last known one."""
     steps = TOLERANCES["quantized"].value
     if x.quantization:
         return steps
     if x.dtype.kind in "iu" and x.dtype.itemsize <= 2:
-        return steps if any(node.op in ("ROUND", "QUANTIZE") for node in _segment(x, known)) else 0
+        return steps if any(node.op in ("ROUND", "QUANTIZE") for node in segment(x, known)) else 0
     if x.producer and x.producer.op == "DEQUANTIZE":
         stored = x.producer.input(0)
         if stored.quantization and stored.producer and stored not in known:
