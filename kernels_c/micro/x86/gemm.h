@@ -40,7 +40,7 @@ EC_INLINE size_t step_count(method how, size_t depth) {
 
 EC_INLINE ints multiply_add(method how, ints sum, ints a, ints w) {
   if (how == FLOATS) return dot_floats(sum, a, w);
-  if (how == PAIRS) return accumulate(sum, multiply_small_bytes(a, w));
+  if (how == PAIRS) return dot_words(sum, MM(maddubs_epi16)(a, w), splat(0x00010001));
   return how == BYTES ? dot_bytes(sum, a, w) : dot_words(sum, a, w);
 }
 
@@ -206,9 +206,10 @@ EC_INLINE void run_tile(method how, int rows, int vectors, const block *b, size_
 }
 
 /* As many rows as leave registers for the weights, a pixel and a product. */
-EC_INLINE int tallest_tile(int vectors) {
+EC_INLINE int tallest_tile(method how, int vectors) {
+  if (how == NIBBLES) return 1;
   if (EC_BITS == 512) return vectors == 4 ? 6 : 8;
-  return vectors == 1 ? 8 : vectors == 2 ? 6 : 2;
+  return vectors == 1 ? 8 : vectors > 2 ? 2 : how == PAIRS ? 5 : 6;
 }
 
 EC_INLINE void run_block(method how, int vectors, block *b) {
@@ -220,7 +221,7 @@ EC_INLINE void run_block(method how, int vectors, block *b) {
     }
   }
   size_t pixel = 0, count = b->args->pixel_count;
-  int tall = how == NIBBLES ? 1 : tallest_tile(vectors), half = tall / 2;
+  int tall = tallest_tile(how, vectors), half = tall / 2;
   /* A lone row would wait on the latency of its few sums, so some tiles give up a row instead. */
   if ((how == FLOATS || how == BYTES) && EC_BITS == 256 && tall == 6 && count >= 25) {
     for (; (count - pixel) % 3; pixel += 5) run_tile(how, 5, vectors, b, pixel);

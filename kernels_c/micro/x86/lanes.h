@@ -70,9 +70,6 @@ EC_INLINE half_ints load_half(const void *from) {
  * two int16, or those of a's four uint8 by b's int8. They are assembly because GCC otherwise starts
  * all of a tile's products first, and then spills and copies the sums. */
 #ifdef EC_EMULATED
-EC_INLINE ints multiply_small_bytes(ints a, ints b) {
-  return MM(madd_epi16)(MM(maddubs_epi16)(a, b), splat(0x00010001));
-}
 EC_INLINE ints multiply_words(ints a, ints b) { return MM(madd_epi16)(a, b); }
 EC_INLINE ints accumulate(ints sum, ints products) { return MM(add_epi32)(sum, products); }
 EC_INLINE ints dot_floats(ints sum, ints a, ints b) {
@@ -91,15 +88,6 @@ EC_INLINE ints dot_byte_pairs(ints sum, ints a, ints b) {
 #else
 #define VNNI(name) name
 #endif
-
-/* dot_bytes()'s products, if no two of them overflow an int16. The ones stay in memory, as no
- * register is free. */
-EC_INLINE ints multiply_small_bytes(ints a, ints b) {
-  static const _Alignas(64) int16_t ones[VECTOR_BYTES / 2] = {[0 ... VECTOR_BYTES / 2 - 1] = 1};
-  ints products = MM(maddubs_epi16)(a, b);
-  __asm__ volatile("vpmaddwd (%1), %0, %0" : "+v"(products) : "r"(ones));
-  return products;
-}
 
 /* The two halves of dot_words(). */
 EC_INLINE ints multiply_words(ints a, ints b) {
