@@ -1,6 +1,7 @@
 """From a source model to .tflite bytes: translate, optimize, verify, quantize."""
 
 import dataclasses
+import gc
 import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -126,6 +127,7 @@ def run_conversion(
         result.content = write_model(model)
     if is_float:
         del model  # Its weights are in the bytes now, and the source's runtime needs the memory.
+        gc.collect()  # Nodes and tensors refer to each other.
     if verify:
         report("Verifying", 0, None)
         result.verification = verification.verify(loaded, result.content, entries)

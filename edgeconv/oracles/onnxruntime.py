@@ -1,17 +1,19 @@
 """onnxruntime, which judges conversions from ONNX."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 
 from edgeconv.errors import RunError
 from edgeconv.graph import Array
 
 _FATAL_MESSAGES_ONLY = 4
+_FED_ELEMENTS = 1 << 14
 #: Where each operator takes its weights and their zero point. Input 2 is the data's zero point.
 _INTEGER_PRODUCTS = {
     **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (3, 5)),
@@ -29,9 +31,12 @@ class Session:
         outputs = {value.name for value in graph.output}
         available = outputs.union(*(node.output for node in graph.node))
         self._names = [name for name in dict.fromkeys(names) if name in available]
-        # Concatenated messages merge, so the weights are not copied into a second model.
-        extra = onnx.ModelProto()
-        extra.graph.output.extend(
+        # The optimizer needs weights as constants. Without it they are fed, which saves three copies.
+        copy, self._weights = _without_weights(
+            _with_unsigned_weights(model), math.inf if optimized else _FED_ELEMENTS
+        )
+        _centre_instance_norms(copy.graph)
+        copy.graph.output.extend(
             onnx.ValueInfoProto(name=n) for n in self._names if n not in outputs
         )
         options = onnxruntime.SessionOptions()
@@ -41,11 +46,8 @@ class Session:
         if not optimized:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
-            content = _with_unsigned_weights(model).SerializeToString()
-            if extra.graph.output:
-                content += extra.SerializeToString()
             self._session: Any = onnxruntime.InferenceSession(
-                content, options, ["CPUExecutionProvider"]
+                copy.SerializeToString(), options, ["CPUExecutionProvider"]
             )
         except Exception as error:  # Its errors have no common base.
             raise RunError(f"onnxruntime cannot load the model: {_first_line(error)}") from error
@@ -56,7 +58,7 @@ class Session:
         options = onnxruntime.RunOptions()
         options.log_severity_level = _FATAL_MESSAGES_ONLY
         try:
-            results = self._session.run(self._names, dict(feeds), options)
+            results = self._session.run(self._names, {**feeds, **self._weights}, options)
         except Exception as error:
             raise RunError(f"onnxruntime cannot run the model: {_first_line(error)}") from error
         return dict(zip(self._names, results, strict=True))
@@ -69,6 +71,52 @@ def run(
     optimized: bool = False,
 ) -> dict[str, Array]:
     return Session(model, names, optimized).run(feeds)
+
+
+def _without_weights(
+    model: onnx.ModelProto, most: float
+) -> tuple[onnx.ModelProto, dict[str, Array]]:
+    """A copy whose float initializers of more than `most` elements are inputs, and their values."""
+    source, weights = model.graph, {}
+    graph = onnx.GraphProto(
+        name=source.name,
+        node=source.node,
+        input=source.input,
+        output=source.output,
+        value_info=source.value_info,
+        sparse_initializer=source.sparse_initializer,
+    )
+    inputs = {value.name for value in source.input}
+    for tensor in source.initializer:
+        if tensor.data_type != onnx.TensorProto.FLOAT or math.prod(tensor.dims) <= most:
+            graph.initializer.append(tensor)
+            continue
+        weights[tensor.name] = numpy_helper.to_array(tensor)
+        if tensor.name not in inputs:
+            graph.input.append(
+                helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+            )
+    copy = onnx.ModelProto(
+        ir_version=model.ir_version,
+        opset_import=model.opset_import,
+        functions=model.functions,
+        graph=graph,
+    )
+    return copy, weights
+
+
+def _centre_instance_norms(graph: onnx.GraphProto) -> None:
+    """Subtract each channel's mean beforehand, which changes nothing but the rounding.
+
+    onnxruntime sums a whole image in float32, and loses the variance of one with a large offset.
+    """
+    for index in reversed(range(len(graph.node))):
+        node = graph.node[index]
+        if node.op_type == "InstanceNormalization":
+            x, mean, centred = node.input[0], f"{node.output[0]}/mean", f"{node.output[0]}/centred"
+            node.input[0] = centred
+            graph.node.insert(index, helper.make_node("Sub", [x, mean], [centred]))
+            graph.node.insert(index, helper.make_node("GlobalAveragePool", [x], [mean]))
 
 
 def _with_unsigned_weights(model: onnx.ModelProto) -> onnx.ModelProto:
