@@ -15,6 +15,7 @@ from edgeconv.converter.describe import describe, source_normalization
 from edgeconv.converter.loading import load_source
 from edgeconv.converter.passes.channels_last import Layouts, make_channels_last
 from edgeconv.converter.passes.legalize import legalize
+from edgeconv.converter.passes.simplify import fold_constants
 from edgeconv.converter.quantize import QuantizeOptions, fuse_qdq, quantize_model
 from edgeconv.converter.samples import Calibration, read_samples
 from edgeconv.converter.source import SourceOptions
@@ -174,6 +175,8 @@ def optimize(model: Model, *, channels_last: bool = False) -> tuple[Model, list[
     passes.fuse(model)
     notes, model = model.notes, fuse_qdq(model)
     model.notes = notes
+    for graph in model.subgraphs:
+        fold_constants(graph)
     legalize(model)
     return model, layouts
 

@@ -169,6 +169,15 @@ class Node:
         self._inputs = inputs
         self._link()
 
+    def replace_input(self, old: Tensor, new: Tensor) -> None:
+        """Relinks these two alone, since a concatenation may have thousands of inputs."""
+        inputs = list(self._inputs)
+        for _ in range(inputs.count(old)):
+            inputs[inputs.index(old)] = new
+        self._inputs = tuple(inputs)
+        del old._uses[self]
+        new._uses[self] = None
+
     def set_outputs(self, outputs: Iterable[Tensor]) -> None:
         outputs = tuple(outputs)
         self._unlink()
@@ -261,7 +270,7 @@ class Graph:
         """Make every reader of `old`, and the graph's outputs, use `new`, which equals it."""
         for node in old.consumers:
             if node is not new.producer:
-                node.set_inputs(new if tensor is old else tensor for tensor in node.inputs)
+                node.replace_input(old, new)
         if old in self.outputs:
             self.outputs = [new if tensor is old else tensor for tensor in self.outputs]
         if new.origin is None and not new.is_constant:

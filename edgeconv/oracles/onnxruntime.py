@@ -31,7 +31,7 @@ class Session:
         outputs = {value.name for value in graph.output}
         available = outputs.union(*(node.output for node in graph.node))
         self._names = [name for name in dict.fromkeys(names) if name in available]
-        # The optimizer needs weights as constants. Without it they are fed, which saves three copies.
+        # The optimizer needs weights as constants. Otherwise they are fed, which saves copies.
         copy, self._weights = _without_weights(
             _with_unsigned_weights(model), math.inf if optimized else _FED_ELEMENTS
         )

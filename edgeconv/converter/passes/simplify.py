@@ -20,11 +20,15 @@ _NEUTRAL = {"ADD": 0, "SUB": 0, "MUL": 1, "DIV": 1, "POW": 1}
 
 def simplify(graph: Graph) -> None:
     remove_unused(graph)
+    fold_constants(graph)
+    editing.rewrite(graph, _RULES)
+    remove_duplicates(graph)
+
+
+def fold_constants(graph: Graph) -> None:
     for node in graph:
         if constants := fold(node) or _fold_through_dequantize(node):
             editing.replace(graph, node, constants)
-    editing.rewrite(graph, _RULES)
-    remove_duplicates(graph)
 
 
 def _fold_through_dequantize(node: Node) -> list[Tensor] | None:

@@ -122,7 +122,7 @@ def _feed_from_outside(graph: Graph, values: Mapping[Tensor, Array]) -> list[Arr
         if x.consumer_count and value.ndim == x.rank:
             fed = dataclasses.replace(x, origin=None, shape=value.shape, stored={})
             for node in x.consumers:
-                node.set_inputs(fed if tensor is x else tensor for tensor in node.inputs)
+                node.replace_input(x, fed)
             graph.inputs.append(fed)
             feeds.append(value.astype(x.dtype))
     return feeds
