@@ -46,6 +46,7 @@ generate: generate-tables
 generate-tables: $(VENV)/.test library
 	cd schema && ../$(BIN)/python -c 'import generate as g; g.write_c(g.FOLDER / "tflite.fbs")'
 	$(BIN)/python schema/operator_table.py
+	$(BIN)/python schema/onnx_table.py
 
 library: $(VENV)/.tools
 	$(BIN)/cmake --preset host --log-level WARNING $(CMAKE_FLAGS)

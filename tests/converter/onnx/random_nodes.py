@@ -36,6 +36,8 @@ def window(rng, sizes):
     kernel = [rng.randint(1, min(4, size)) for size in sizes]
     attributes = {"kernel_shape": kernel, "strides": some(rng, rank, 1, 3)}
     if rng.random() < 0.35:
+        # A stride beyond the kernel may ask for negative padding, on which no two runtimes agree.
+        attributes["strides"] = list(map(min, attributes["strides"], kernel))
         return attributes | {"auto_pad": rng.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])}
     if rng.random() < 0.3:
         attributes["dilations"] = [
@@ -85,7 +87,8 @@ def pool(rng):
     if "pads" in attributes:
         attributes["ceil_mode"] = rng.randint(0, 1)
     if op == "AveragePool":
-        attributes["count_include_pad"] = rng.randint(0, 1)
+        ambiguous = attributes.get("ceil_mode") and "dilations" in attributes  # and so refused
+        attributes["count_include_pad"] = 0 if ambiguous else rng.randint(0, 1)
     if op == "MaxPool" and rng.random() < 0.3:
         attributes |= {"outputs": 2, "storage_order": rng.randint(0, 1)}
     return op, shape, [], attributes
@@ -241,7 +244,26 @@ def grid_sample(rng):
     return "GridSample", shape, [floats(shape[0], *some(rng, 2, 1, 6), 2)], attributes
 
 
+def roi_align(rng):
+    shape, count = image_shape(rng, 2), rng.randint(1, 3)
+    boxes = [[rng.uniform(a, a + 5) for a in (-2, -2, 4, 4)] for _ in range(count)]
+    attributes = {
+        "mode": rng.choice(["avg", "max"]),
+        "sampling_ratio": rng.randint(0, 2),
+        "output_height": rng.randint(1, 3),
+        "output_width": rng.randint(1, 3),
+        "spatial_scale": rng.choice([1.0, 0.5]),
+        "opset": rng.choice([10, 16]),
+    }
+    return (
+        "RoiAlign",
+        shape,
+        [np.float32(boxes), np.int64(some(rng, count, 0, shape[0] - 1))],
+        attributes,
+    )
+
+
 FAMILIES = [
     conv, conv_transpose, pool, resize, old_resize, pad, strided_slice, gather, broadcast, matmul,
-    reduction, along_axis, recurrent, grid_sample,
+    reduction, along_axis, recurrent, grid_sample, roi_align,
 ]  # fmt: skip

@@ -92,7 +92,8 @@ def test_a_size_that_cannot_stay_dynamic_is_named_with_the_flag():
 
 def test_placeholder_names_do_not_tie_sizes_together():
     model = parse(
-        "g (float[a, b] x) => (int64 y) { s = Shape(x)  m = Mul(s, w)  y = ReduceSum <keepdims = 0> (m) }",
+        """g (float[a, b] x) => (int64 y) {
+            s = Shape(x)  m = Mul(s, w)  y = ReduceSum <keepdims = 0> (m) }""",
         w=np.int64([1, 100]),
     )
     for dim in model.graph.input[0].type.tensor_type.shape.dim:
@@ -103,7 +104,8 @@ def test_placeholder_names_do_not_tie_sizes_together():
 def test_every_unsupported_operator_is_listed_with_its_nodes():
     model = parse(
         """g (float[2] x, bool c) => (float[2] y) {
-            [first] a = local.Strange(x)  [second] b = local.Strange(a)  [leak] d = Relu <slope = 2> (b)
+            [first] a = local.Strange(x)  [second] b = local.Strange(a)
+            [leak] d = Relu <slope = 2> (b)
             y = If(c) <then_branch = t () => (float[2] p) { [noise] p = RandomNormalLike(d) },
                        else_branch = e () => (float[2] q) { q = Neg(d) }> }"""
     )
@@ -153,7 +155,8 @@ def test_broken_graphs(nodes, message):
 def test_a_function_that_calls_itself():
     model = parse(
         """g (float[2] x) => (float[2] y) { y = local.Again(x) }
-        <domain: "local", opset_import: ["": 21, "local": 1]> Again (a) => (b) { b = local.Again(a) }"""
+        <domain: "local", opset_import: ["": 21, "local": 1]>
+        Again (a) => (b) { b = local.Again(a) }"""
     )
     refused(model, "functions cannot be expanded")
 
@@ -208,3 +211,10 @@ def test_external_data_must_be_whole_and_in_the_folder(external, tmp_path, how):
     if how == "short":
         inside.write_bytes(outside.read_bytes()[:8])
     refused(external, "cannot load the external data of 'w'")
+
+
+def test_external_data_beyond_the_format_is_refused_unread(external):
+    model = onnx.load(external, load_external_data=False)
+    model.graph.initializer[0].dims[:] = [1 << 30]
+    external.write_bytes(model.SerializeToString())
+    refused(external, "4.0 GiB")

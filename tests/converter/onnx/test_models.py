@@ -9,6 +9,7 @@ import edgeconv
 from edgeconv.converter.pipeline import run_conversion
 from edgeconv.format.reader import read_model
 from tests.converter.onnx.support import check, floats, operators, run_converted, run_source
+from tests.support.reference import check_model
 
 
 def pixels(*shape):
@@ -57,8 +58,7 @@ def test_quantized_models_stay_integer_and_match_operator_by_operator(corpus, na
     assert conversion.verification.isolated > len(convolutions) > 50
     assert {node.output.dtype.name for node in convolutions} == {"int8"}
     [sample, *_] = conversion.verification.samples
-    results = run_converted(conversion.content, [list(sample.values())])
-    assert results["LiteRT"][0][0].shape == results["edgeconv"][0][0].shape
+    check_model(conversion.content, list(sample.values()))
 
 
 def minilm(name):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import edgeconv
+from schema import onnx_table
 from tests.converter.onnx.support import check, floats, operators, parse, run_converted, single
 
 IMAGE = floats(2, 4, 5, 6)
@@ -122,3 +123,26 @@ def test_suppression_of_any_number_of_boxes():
         *([floats(2, n, 4), floats(2, 3, n)] for n in (30, 1, 7)),
         [floats(2, 4, 4), -abs(floats(2, 3, 4))],
     )
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize(
+    "op", ["ReduceMean", "ReduceL2", "ReduceProd", "Div", "Mod", "MatMul", "Sign", "Abs", "Max"]
+)
+def test_integers_round_as_in_onnx(op, dtype):
+    x = np.array([[-7, 2, -3], [9, -4, 5], [1, 1, -8]], dtype)
+    others = [np.int64([1])] if "Reduce" in op else [] if op in ("Sign", "Abs") else [x.T]
+    check(single(op, x, *others), [x])
+
+
+def test_float16_inside_a_float32_model_verifies():
+    model = parse(
+        """g (float[1, 4, 5, 6] x) => (float[1, 3, 3, 4] y) {
+            a = Cast <to = 10> (x)  b = Conv(a, w)  c = Relu(b)  y = Cast <to = 1> (c) }""",
+        w=floats(3, 4, 3, 3).astype(np.float16),
+    )
+    assert "CAST" not in operators(edgeconv.convert(model))
+
+
+def test_the_list_in_the_docs_is_current():
+    assert onnx_table.PATH.read_text() == onnx_table.page(), "run `make generate-tables`"

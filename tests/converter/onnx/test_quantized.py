@@ -81,7 +81,8 @@ def test_arithmetic_on_quantized_integers_ignores_their_scale():
 
 def test_weights_are_quantized_with_ties_to_even():
     model = parse(
-        "g (float[4] x) => (float[4] y) { q = QuantizeLinear(w, s, z)  r = DequantizeLinear(q, s, z)  y = Mul(x, r) }",
+        """g (float[4] x) => (float[4] y) {
+            q = QuantizeLinear(w, s, z)  r = DequantizeLinear(q, s, z)  y = Mul(x, r) }""",
         w=np.float32([0.5, 1.5, 2.5, -0.5]),
         s=np.float32(1),
         z=np.int8(0),

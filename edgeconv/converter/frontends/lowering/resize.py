@@ -98,8 +98,9 @@ def _builtin_agrees(length: Dim, axis: Axis, how: Sampling, flags: tuple[bool, b
             return False
         ours = _positions(length, axis, how)
         ours = _nearest(ours, length, how) if how.mode == "nearest" else clip(ours, 0, length - 1)
-        theirs = _builtin_positions(length, axis.size, how.mode, *flags)
-        return ours.data is not None and np.allclose(ours.data, theirs, rtol=3e-7, atol=1e-6)
+        return ours.data is not None and np.allclose(
+            ours.data, _builtin_positions(length, axis.size, how.mode, *flags), rtol=3e-7, atol=1e-6
+        )
     whole_scale = axis.scale is not None and axis.scale == int(axis.scale)
     if how.antialias or not (axis.scale is None or whole_scale):
         return False

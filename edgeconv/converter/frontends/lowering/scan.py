@@ -1,6 +1,7 @@
 """A step repeated along the first axis of some tensors: unrolled if short, else a WHILE."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import TypeAlias
 
 import numpy as np
@@ -13,22 +14,37 @@ from edgeconv.graph import Dim
 Step: TypeAlias = Callable[[Value, list[Value]], tuple[Sequence[Value], Sequence[Value]]]
 
 #: Unrolled steps can be quantized and run without copies, but each adds its operators to the file.
-MOST_UNROLLED = 32
+_MOST_UNROLLED = 32
+#: How often the enclosing loops already repeat the step being built.
+_repeats = ContextVar("repeats", default=1)
 
 
 def scan(
-    step: Step, state: Sequence[Value], count: Dim, most_unrolled: int = MOST_UNROLLED
+    step: Step, state: Sequence[Value], count: Dim, *, unroll: bool = False
 ) -> tuple[list[Value], list[Value]]:
     """The state after `count` steps, and each result stacked over the steps."""
-    if isinstance(count, int) and 0 < count <= most_unrolled:
-        rows = []
-        for index in range(count):
-            state, results = step(constant(index, np.int32), list(state))
-            rows.append(results)
-        return list(state), [arrays.stack(column, 0) for column in zip(*rows, strict=True)]
+    if (
+        isinstance(count, int)
+        and count > 0
+        and (unroll or count * _repeats.get() <= _MOST_UNROLLED)
+    ):
+        return _unroll(step, list(state), count)
     if count == 0:
         return list(state), [arrays.full([0, *x.shape], 0, x.dtype) for x in _probe(step, state)]
     return scan_while(lambda index, _: index < count, step, state, count)
+
+
+def _unroll(step: Step, state: list[Value], count: int) -> tuple[list[Value], list[Value]]:
+    rows = []
+    token = _repeats.set(count * _repeats.get())
+    try:
+        for index in range(count):
+            new_state, results = step(constant(index, np.int32), state)
+            state = list(new_state)
+            rows.append(results)
+    finally:
+        _repeats.reset(token)
+    return state, [arrays.stack(column, 0) for column in zip(*rows, strict=True)]
 
 
 def scan_while(

@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, ValueInfoProto, external_data_helper
 
 from edgeconv.converter.frontends.onnx import structure
+from edgeconv.converter.frontends.onnx.tensors import working_bytes
 from edgeconv.converter.source import SourceOptions
 from edgeconv.data.typed import name_shapes
 from edgeconv.errors import InputError, UnsupportedError
@@ -88,8 +89,12 @@ def _means_the_same(model: ModelProto, opset: int) -> bool:
 
 
 def _load_external_data(model: ModelProto, source: object) -> None:
+    # onnx's public loader would not say which tensor is at fault.
     tensors = external_data_helper._get_all_tensors(model)
-    for tensor in filter(external_data_helper.uses_external_data, tensors):
+    external = list(filter(external_data_helper.uses_external_data, tensors))
+    if (size := sum(map(working_bytes, external))) >= 1 << 31:
+        raise UnsupportedError(f"the weights take {size / 2**30:.1f} GiB; .tflite's limit is 2 GiB")
+    for tensor in external:
         if not isinstance(source, str | os.PathLike):
             raise InputError(f"tensor {tensor.name!r} is in another file: pass the model's path")
         try:  # onnx refuses locations outside the folder, links, and ranges past a file's end.

@@ -61,6 +61,8 @@ def _input(target: Builder, info: ValueInfoProto) -> Value:
     if not info.type.HasField("tensor_type"):
         raise UnsupportedError(f"{what} is not a tensor of a known type")
     dtype = interface_type(info.type.tensor_type.elem_type, what)
+    if dtype == np.float64:
+        target.note(f"{what} is float64, but the model computes in float32")
     value = Value(target.input(info.name, dtype, _input_shape(info)))
     return value.cast(np.float32) if value.is_float else value
 

@@ -58,9 +58,9 @@ def schedule(
     """The nodes that compute `wanted` from `given`, each after those it depends on."""
     nodes = list(nodes)
     producers: dict[str, int] = {}
-    for index, node in enumerate(nodes):
+    for position, node in enumerate(nodes):
         for name in filter(None, node.output):
-            if producers.setdefault(name, index) != index:
+            if producers.setdefault(name, position) != position:
                 raise InputError(f"tensor {name!r} is written by more than one node")
 
     def needs(names: Iterable[str], reader: str) -> Iterator[int]:

@@ -11,7 +11,7 @@ from edgeconv.graph import Array, DType
 
 _INTEGERS = "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
 #: The types that a model's inputs and outputs may have.
-_INTERFACE = {
+_INTERFACE: dict[int, DType] = {
     TensorProto.DataType.Value(name): np.dtype(name.lower()) for name in _INTEGERS.split()
 } | {
     TensorProto.FLOAT: np.dtype(np.float32),
@@ -19,11 +19,14 @@ _INTERFACE = {
     TensorProto.DOUBLE: np.dtype(np.float64),
 }
 #: Inside the graph every float is a float32, the one type that all of LiteRT's kernels take.
-_WORKING = _INTERFACE | dict.fromkeys(
+_WORKING: dict[int, DType] = _INTERFACE | dict.fromkeys(
     [TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.BFLOAT16], np.dtype(np.float32)
 )
 #: Stored weights may also be narrower than a byte.
-_STORED = _WORKING | {TensorProto.INT4: np.dtype(np.int8), TensorProto.UINT4: np.dtype(np.uint8)}
+_STORED: dict[int, DType] = _WORKING | {
+    TensorProto.INT4: np.dtype(np.int8),
+    TensorProto.UINT4: np.dtype(np.uint8),
+}
 
 
 def _look_up(table: dict[int, DType], code: int, what: str) -> DType:
@@ -40,6 +43,11 @@ def interface_type(code: int, what: str) -> DType:
 
 def working_type(code: int) -> DType:
     return _look_up(_WORKING, code, "the result")
+
+
+def working_bytes(tensor: TensorProto) -> int:
+    dtype = _look_up(_STORED, tensor.data_type, f"tensor {tensor.name!r}")
+    return math.prod(tensor.dims) * dtype.itemsize
 
 
 def to_array(tensor: TensorProto | onnx.SparseTensorProto) -> Array:
@@ -62,7 +70,7 @@ def to_array(tensor: TensorProto | onnx.SparseTensorProto) -> Array:
 def _densify(tensor: onnx.SparseTensorProto) -> Array:
     values, indices = to_array(tensor.values), to_array(tensor.indices)
     if math.prod(tensor.dims) * values.itemsize >= 1 << 31:
-        raise InputError(f"sparse tensor {tensor.values.name!r} would fill more than 2 GB")
+        raise InputError(f"sparse tensor {tensor.values.name!r} would fill more than 2 GiB")
     dense = np.zeros(tuple(tensor.dims), values.dtype)
     if indices.ndim == 1:
         dense.reshape(-1)[indices] = values

@@ -15,7 +15,8 @@ from edgeconv.converter.frontends.lowering.value import (
     constant,
 )
 from edgeconv.converter.frontends.onnx.registry import Body, operator, sizes
-from edgeconv.errors import UnsupportedError
+from edgeconv.errors import InputError, UnsupportedError
+from edgeconv.graph import dims
 
 _INT32_MAX = 2**31 - 1
 #: Only unrolling can build a sequence, so loops that do may be unrolled further than others.
@@ -32,7 +33,14 @@ def _tensors(values: Sequence[Any]) -> list[Value]:
 def conditional(condition: Value, *, then_branch: Body, else_branch: Body) -> tuple[Any, ...]:
     if condition.data is not None:
         return tuple((then_branch if condition.data.item() else else_branch)())
-    return tuple(cond(condition, lambda: _tensors(then_branch()), lambda: _tensors(else_branch())))
+    try:
+        results = cond(condition, lambda: _tensors(then_branch()), lambda: _tensors(else_branch()))
+    except InputError as error:
+        # With the sizes pinned, only one branch would have to make sense.
+        if dims.roots(condition.dims() or ()):
+            condition.require(f"{error}; so the condition")
+        raise
+    return tuple(results)
 
 
 @operator("Loop")
@@ -58,7 +66,7 @@ def repeat(
                 raise UnsupportedError(
                     f"a loop over sequences may take 1 to {_MOST_SEQUENCE_STEPS} steps"
                 )
-            final, stacks = scan(counted_step, state, steps, most_unrolled=steps)
+            final, stacks = scan(counted_step, state, steps, unroll=True)
         return *final, *stacks
 
     def step(index: Value, state: list[Value]) -> tuple[list[Value], list[Value]]:

@@ -24,7 +24,7 @@ from edgeconv.converter.frontends.lowering.value import (
 from edgeconv.converter.frontends.onnx import registry
 from edgeconv.converter.frontends.onnx.registry import operator
 from edgeconv.converter.frontends.onnx.windows import windows
-from edgeconv.errors import InputError, UnsupportedError
+from edgeconv.errors import InputError
 from edgeconv.graph import Dim, product
 
 
@@ -197,25 +197,46 @@ def roi_align(
     coordinate_transformation_mode: str | None = None,
     opset: int,
 ) -> Value:
-    if sampling_ratio <= 0:
-        raise UnsupportedError("RoiAlign needs a fixed sampling_ratio")
     default = "half_pixel" if opset >= 16 else "output_half_pixel"
     centred = (coordinate_transformation_mode or default) == "half_pixel"
     left, top, right, bottom = arrays.chunks(boxes * spatial_scale - 0.5 * centred, 4, 1)
-    taps = []
-    for axis, (start, end, bins) in enumerate(
-        [(top, bottom, output_height), (left, right, output_width)], 2
-    ):
+    taps, weights = [], []
+    spans = [(top, bottom, output_height), (left, right, output_width)]
+    for axis, (start, end, bins) in enumerate(spans, 2):
         extent = end - start if centred else maximum(end - start, 1)
-        at = start + extent * ((np.arange(bins * sampling_ratio) + 0.5) / (bins * sampling_ratio))
+        offsets, weight = _bin_samples(extent / bins, sampling_ratio)
+        at = arrays.expand_dims(offsets, 1) + np.arange(bins)[:, None]
+        at = arrays.expand_dims(start, 1) + arrays.expand_dims(extent / bins, 1) * at
         # Samples up to a pixel outside the image take its edge; further ones are zero.
         at = where((at >= -1) & (at <= x.shape[axis]), clip(at, 0, x.shape[axis] - 1), -2)
-        taps.append(_taps_around(arrays.expand_dims(at, 4 - axis), Sampling("linear")))
-    corners = _read(x, arrays.along(batches.cast(np.int32), 0, 3), taps)
-    samples = {"avg": _total, "max": functools.partial(functools.reduce, maximum)}[mode](corners)
-    op, step = "AVERAGE_POOL_2D" if mode == "avg" else "MAX_POOL_2D", sampling_ratio
-    window = {"filter_height": step, "filter_width": step, "stride_h": step, "stride_w": step}
-    return arrays.move_axis(emit(op, samples, padding="VALID", **window), 3, 1)
+        taps.append(_taps_around(_in_box_grid(at, axis), Sampling("linear")))
+        weights.append(_in_box_grid(arrays.expand_dims(weight, 1), axis))
+    corners = _read(x, arrays.along(batches.cast(np.int32), 0, 5), taps)
+    if mode == "avg":
+        shares = arrays.expand_dims(weights[0] * weights[1], -1)
+        pooled = arrays.reduce("SUM", _total(corners) * shares, [2, 4])
+    else:
+        pooled = arrays.reduce("REDUCE_MAX", functools.reduce(maximum, corners), [2, 4])
+    return arrays.move_axis(pooled, 3, 1)
+
+
+def _bin_samples(bin_size: Value, ratio: int) -> tuple[Value, Value]:
+    """For each box: where its samples lie within a bin, from 0 to 1, and their weights.
+
+    Without a ratio, a box has one sample for each pixel of a bin. Boxes with fewer samples than
+    others repeat their last, with no weight.
+    """
+    own = constant([[ratio]], np.float32) if ratio > 0 else emit("CEIL", bin_size)
+    largest = maximum(arrays.reduce("REDUCE_MAX", own, [0, 1]), 1).cast(np.int32)
+    index = arrays.arange(registry.sizes(largest, "the sample count")[0], np.float32)
+    count = maximum(own, 1)
+    return (minimum(index, count - 1) + 0.5) / count, where(index < own, 1 / count, 0)
+
+
+def _in_box_grid(x: Value, axis: int) -> Value:
+    """[box, bin, sample] along an image axis, as [box, row, sample, column, sample]."""
+    boxes, *own = x.shape
+    return arrays.reshape(x, [boxes, *own, 1, 1] if axis == 2 else [boxes, 1, 1, *own])
 
 
 @operator("DeformConv")

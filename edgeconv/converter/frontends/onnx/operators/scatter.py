@@ -7,6 +7,7 @@ from edgeconv.converter.frontends.lowering.value import (
     Value,
     as_value,
     binary,
+    builder,
     emit,
 )
 from edgeconv.converter.frontends.onnx.operators.indexing import element_positions, row_positions
@@ -32,6 +33,8 @@ def scatter_rows(x: Value, rows: Value, updates: Value, reduction: str = "none")
 
     if reduction == "none":
         return arrays.gather(both, combine("MAX", arrays.arange(both.shape[0])))
+    if x.dtype.itemsize > 4:
+        builder().note(f"a scatter has no {x.dtype} reduction in LiteRT, so it computes in int32")
     result = combine(_SEGMENT_OPS[reduction], both if x.is_float else both.cast(np.int32))
     if reduction == "mean":
         counts = combine("SUM", arrays.full(segments.shape, 1, result.dtype))

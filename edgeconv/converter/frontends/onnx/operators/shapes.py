@@ -99,6 +99,8 @@ def make_range(start: Value, limit: Value, delta: Value, *, stash_type: int = 1)
         # RANGE adds up its steps, and so their rounding errors.
         count = maximum(emit("CEIL", (limit - start) / delta), 0).cast(np.int32)
         return emit("RANGE", 0, count, 1).cast(np.float32) * delta + start
+    if any(x.data is not None and abs(x.data.item()) >= 1 << 31 for x in (start, limit, delta)):
+        raise UnsupportedError("Range is supported within the limits of int32")
     first, last, step = (x.cast(np.int32) for x in (start, limit, delta))
     # RANGE refuses a limit on the wrong side of the start, where ONNX gives nothing.
     last = where(step > 0, maximum(first, last), minimum(first, last))
@@ -174,7 +176,9 @@ def split(
 ) -> tuple[Value, ...]:
     lengths = [] if split is None else sizes(split, "the lengths of the parts")
     if not lengths:
-        count, total = num_outputs or outputs, x.shape[axis]
+        if num_outputs not in (0, outputs):
+            raise InputError(f"num_outputs is {num_outputs}, but the node has {outputs}")
+        count, total = outputs, x.shape[axis]
         each = (total + count - 1) // count
         lengths = [*[each] * (count - 1), total - each * (count - 1)]
     return tuple(arrays.split(x, lengths, axis))
