@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from edgeconv.cli import bench, convert, inspect, run
+from edgeconv.cli import bench, convert, inspect, parity, run
 from edgeconv.cli.terminal import complain
 from edgeconv.errors import EdgeconvError, MismatchError
 from edgeconv.interpreter._native import library, text
@@ -25,6 +25,7 @@ app.command()(convert.convert)
 app.command()(run.run)
 app.command()(inspect.inspect)
 app.command()(bench.bench)
+app.command()(parity.parity)
 
 
 def _show_version(wanted: bool) -> None:
@@ -40,7 +41,7 @@ def _options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Convert ONNX and TensorFlow models to .tflite, and run, inspect and time them."""
+    """Convert ONNX and TensorFlow models to .tflite, and run, inspect, time and check them."""
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -1,0 +1,164 @@
+"""TVM, an implementation of .tflite's operators that shares no code with LiteRT's or ours."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeconv.format.reader import read_model
+from edgeconv.format.writer import write_model
+from edgeconv.graph import Array, Graph, Model, Node, Tensor
+from edgeconv.graph.operators import ELEMENTWISE, KEEP_SCALE, MOVES
+from edgeconv.oracles.runtime import Runtime
+from edgeconv.oracles.tvm_faults import KNOWN_FAULTS
+
+#: These never compute with a quantized value, so TVM's integer versions of them are exact.
+_COPIES = (MOVES.keys() | KEEP_SCALE | {"ARG_MAX", "ARG_MIN", "SHAPE", "RANK", "IF", "WHILE"}) - {
+    "AVERAGE_POOL_2D",
+    "RESIZE_BILINEAR",
+    "EMBEDDING_LOOKUP",
+    "SPACE_TO_BATCH_ND",
+}
+_SETTINGS_FIRST = ("FILL", "RANGE", "SPLIT", "TRANSPOSE_CONV", "CONV_3D_TRANSPOSE")
+_LARGEST_SETTING = 64
+#: LLVM's optimizer costs more than it saves, until there are this many products to sum.
+_PRODUCTS_WORTH_OPTIMIZING = 100_000_000
+
+
+def run(content: bytes, feeds: Sequence[Array]) -> list[Array]:
+    """Run a model, respelled where TVM's frontend would stumble. Its meaning stays the same."""
+    model = Model(read_model(content).subgraphs)  # Without labels, so that equal models recur.
+    feeds = _freeze_settings(model.main, feeds)
+    for graph in model.subgraphs:
+        graph.name, graph.stored_tensors = "", []
+        for node in graph:
+            node.source = ""
+            _respell(graph, node)
+        for number, tensor in enumerate(graph.tensors()):
+            tensor.name, tensor.origin = f"t{number}", None
+    products = sum(map(_products, model.main))
+    function = _compile(write_model(model), True, int(products > _PRODUCTS_WORTH_OPTIMIZING))
+    results = _call(function, feeds)
+    return [
+        _join_complex(value) if tensor.dtype.kind == "c" else value
+        for tensor, value in zip(model.main.outputs, results, strict=True)
+    ]
+
+
+def run_unaided(content: bytes, feeds: Sequence[Array]) -> list[Array]:
+    """TVM as it comes, by which tests show that each of our aids is still needed."""
+    return _call(_compile(content, False, 0), feeds)
+
+
+def _freeze_settings(graph: Graph, feeds: Sequence[Array]) -> list[Array]:
+    """Make constants of the inputs that are axes, sizes and the like. Return the other feeds."""
+    fed = dict(zip(graph.inputs, feeds, strict=True))
+    for tensor, value in fed.items():
+        uses = tensor.consumers
+        if uses and value.size <= _LARGEST_SETTING and all(_is_setting(tensor, n) for n in uses):
+            tensor.data = value
+    graph.inputs = [tensor for tensor in fed if tensor.data is None]
+    return [fed[tensor] for tensor in graph.inputs]
+
+
+def _is_setting(tensor: Tensor, node: Node) -> bool:
+    if node.op in ELEMENTWISE or node.op in ("PACK", "CONCATENATION") or node.subgraphs:
+        return False
+    if tensor is node.inputs[0] and node.op not in _SETTINGS_FIRST:
+        return False
+    return tensor.rank == 0 or (tensor.dtype.kind == "i" and not tensor.quantization)
+
+
+def _respell(graph: Graph, node: Node) -> None:
+    if node.op in ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "TRANSPOSE_CONV"):
+        node.set_inputs(node.operands)  # It reads a bias that is marked as absent.
+    if node.op == "FULLY_CONNECTED" and node.input(0).rank != 2 and node.input(0).is_static:
+        x, depth = node.input(0), _count(node.input(1).shape[1:])
+        sizes = (_count(x.shape) // depth, depth)
+        rows = Tensor("", x.dtype, sizes, quantization=x.quantization)
+        target = Tensor.constant("", np.array(sizes, np.int32))
+        if not node.options.get("keep_num_dims"):
+            graph.insert_before(node, Node("RESHAPE", [x, target], [rows]))
+            node.set_input(0, rows)
+
+
+def _count(shape: Sequence[object]) -> int:
+    return math.prod(size for size in shape if isinstance(size, int))
+
+
+def _products(node: Node) -> int:
+    if node.op in ("CONV_2D", "CONV_3D", "TRANSPOSE_CONV", "FULLY_CONNECTED"):
+        return _count(node.output.shape) * _count(node.input(1).shape[1:])
+    if node.op == "BATCH_MATMUL":
+        return _count(node.output.shape) * _count(node.input(0).shape[-1:])
+    return 0
+
+
+@functools.cache
+def _aided_converter() -> Any:
+    from tvm.relax.frontend.tflite.tflite_frontend import OperatorConverter
+
+    class Converter(OperatorConverter):  # type: ignore[misc]
+        _SUPPORTED_QUANTIZED_OPS = OperatorConverter._SUPPORTED_QUANTIZED_OPS | _COPIES
+
+        def get_expr(self, index: int) -> Any:
+            """Many of its operators forget that an operand may be a constant."""
+            if self.has_expr(index):
+                return super().get_expr(index)
+            return self.get_tensor_expr(self.get_tensors([index])[0])
+
+    return Converter
+
+
+@functools.lru_cache(maxsize=16)
+def _compile(content: bytes, aided: bool, llvm_level: int) -> Any:
+    import tflite
+    import tvm
+    from tvm import relax
+    from tvm.relax.frontend.tflite import from_tflite
+
+    aids = {"op_converter": _aided_converter()} if aided else {}
+    module = from_tflite(tflite.Model.GetRootAsModel(content, 0), **aids)
+    if aided and any(node.op == "TRANSPOSE_CONV" for node in read_model(content).nodes()):
+        layouts = {"relax.nn.conv2d_transpose": ["NCHW", "IOHW"]}
+        module = relax.transform.ConvertLayout(layouts)(module)
+    target = tvm.target.Target({"kind": "llvm", "opt-level": llvm_level})
+    # Checks on each kernel's arguments are most of the code, and the VM has checked them already.
+    with tvm.transform.PassContext(config={"tirx.disable_assert": True}):
+        return relax.VirtualMachine(tvm.compile(module, target=target), tvm.cpu())["main"]
+
+
+def _call(function: Any, feeds: Sequence[Array]) -> list[Array]:
+    import tvm
+
+    result = function(*(tvm.runtime.tensor(_split_complex(value)) for value in feeds))
+    results = [result] if isinstance(result, tvm.runtime.Tensor) else result
+    return [np.asarray(value.numpy()) for value in results]
+
+
+def _split_complex(value: Array) -> Array:
+    """TVM holds a complex number as a last axis of two floats."""
+    return np.stack([value.real, value.imag], -1) if value.dtype.kind == "c" else value
+
+
+def _join_complex(pairs: Array) -> Array:
+    return np.asarray(pairs[..., 0] + 1j * pairs[..., 1], np.complex64)
+
+
+def _quantized_tolerance(node: Node) -> str | None:
+    scales = {tensor.quantization for tensor in (*node.operands, *node.outputs)} - {None}
+    if node.op in _COPIES and len(scales) == 1 and not node.subgraphs:
+        return None
+    return "tvm bilinear" if node.op == "RESIZE_BILINEAR" else "tvm quantized"
+
+
+RUNTIME = Runtime(
+    "tvm",
+    run,
+    modules=["tvm", "tvm_ffi", "tflite"],  # PyPI's unrelated `tvm` has no tvm_ffi.
+    quantized_tolerance=_quantized_tolerance,
+    known_faults=KNOWN_FAULTS,
+    trusts_shapes=True,
+)

@@ -1,0 +1,186 @@
+"""Compares each operator of a file, and the whole, with the source's tensors.
+
+The file records which source tensor each of its tensors holds. An operator whose result the source
+lacks is checked together with the operators that follow, up to one whose result it has.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from edgeconv.converter.verification.inner import in_our_terms, rounding_slack, segment
+from edgeconv.errors import EdgeconvError, InputError, RunError
+from edgeconv.format.writer import write_model
+from edgeconv.graph import Array, Node, Origin, Tensor
+from edgeconv.interpreter._session import Session
+from edgeconv.oracles.tolerances import TOLERANCES, largest_error
+from edgeconv.parity.floats import is_rounded, make_float, real_range, to_real
+from edgeconv.parity.measure import measure, worst
+from edgeconv.parity.results import Check, Status
+from edgeconv.parity.runtimes import rounds_floats
+from edgeconv.parity.source import SourceRun
+from edgeconv.parity.trace import Trace, can_isolate, side_by_side
+
+_JITTERS = 4
+_CLIPPING_WORTH_A_NOTE = 0.01
+
+
+class SourceComparison:
+    def __init__(self, trace: Trace, run: SourceRun) -> None:
+        self._trace, self._run = trace, run
+        #: A file that we quantized is compared in real numbers, since the source has no steps.
+        self._as_float = not run.is_quantized and any(map(is_rounded, trace.graph.tensors()))
+        origins = {tensor: tensor.origin for tensor in trace.values if tensor.origin}
+        origins |= dict(zip(trace.graph.outputs, run.outputs, strict=True))
+        try:
+            self._theirs = run.fetch(
+                sorted(
+                    {o.name for t, o in origins.items() if t.producer}
+                    | {o.name for o in run.outputs}
+                )
+            )
+        except RunError as error:
+            raise InputError(f"{error}; give inputs that suit the source") from error
+        found = {t: self._expected(t, o, self._theirs) for t, o in origins.items() if t.producer}
+        self._known = {tensor: value for tensor, value in found.items() if value is not None}
+        self._known |= {t: self._ours(t, trace.values[t]) for t in trace.graph.inputs}
+
+    def _ours(self, tensor: Tensor, value: Array) -> Array:
+        return to_real(tensor, value) if self._as_float else value
+
+    def _expected(
+        self, tensor: Tensor, origin: Origin, theirs: Mapping[str, Array]
+    ) -> Array | None:
+        quantization = None if self._as_float else tensor.quantization
+        wanted = dataclasses.replace(tensor, origin=origin, quantization=quantization)
+        return in_our_terms(wanted, theirs)
+
+    def operators(self, advance: Callable[[int], None]) -> list[Check]:
+        nodes = self._trace.nodes
+        places = {node: place for place, node in enumerate(nodes)}
+        checks: dict[Node, Check] = {}
+        for node in nodes:
+            advance(places[node])
+            if results := [tensor for tensor in node.outputs if tensor in self._known]:
+                piece = sorted(set(segment(results[0], self._known)), key=places.__getitem__)
+                checks[node] = check = self._check_piece(piece)
+                if others := [places[n] for n in piece[:-1]]:
+                    check.note = check.note or f"checked together with operators {others}"
+                for member in piece[:-1]:
+                    if member not in checks or check.status == Status.MATCH:
+                        checks[member] = _vouched_for(check, places[node])
+        missing = "the source has no tensor that follows from it"
+        return [checks.get(node) or Check.unchecked(missing) for node in nodes]
+
+    def _check_piece(self, piece: Sequence[Node]) -> Check:
+        if not all(map(can_isolate, piece)):
+            return Check.unchecked("it works on a variable, which only the whole model has")
+        outputs = piece[-1].outputs
+        try:
+            actual = dict(zip(outputs, self._run_piece(piece), strict=True))
+            check = self._judge(piece, actual, dict.fromkeys(outputs, 0.0))
+            if check.status == Status.MISMATCH and self._as_float:
+                check = self._judge(piece, actual, self._weight_noise(piece, actual))
+        except EdgeconvError as error:
+            return Check.unchecked(f"it does not run on the source's values: {error}")
+        if check.status == Status.MISMATCH:
+            check.values = [self._known[tensor] for tensor in outputs if tensor in self._known]
+            if not self._as_float and any(map(rounds_floats, piece[1:])) and self._is_foreign():
+                return Check.unchecked("rounding inside it may have added up")
+        return check
+
+    def _is_foreign(self) -> bool:
+        return not any(tensor.origin for tensor in self._trace.values)
+
+    def _run_piece(self, piece: Sequence[Node], seed: int | None = None) -> list[Array]:
+        model, feeds = side_by_side([piece], self._known)
+        if self._as_float:
+            make_float(model.main, None if seed is None else np.random.default_rng(seed))
+        pairs = zip(model.main.inputs, feeds, strict=True)
+        return Session(write_model(model)).run([v.astype(x.dtype, copy=False) for x, v in pairs])
+
+    def _weight_noise(
+        self, piece: Sequence[Node], actual: Mapping[Tensor, Array]
+    ) -> dict[Tensor, float]:
+        runs = [
+            dict(zip(actual, self._run_piece(piece, seed), strict=True)) for seed in range(_JITTERS)
+        ]
+        return {
+            tensor: TOLERANCES["weight noise"].value
+            * max(
+                largest_error(run[tensor], value) if run[tensor].shape == value.shape else 0
+                for run in runs
+            )
+            for tensor, value in actual.items()
+        }
+
+    def _judge(
+        self, piece: Sequence[Node], actual: Mapping[Tensor, Array], noise: Mapping[Tensor, float]
+    ) -> Check:
+        checks = []
+        for tensor in piece[-1].outputs:
+            if tensor not in self._known:
+                checks.append(Check(Status.MATCH))
+                continue
+            ours, theirs = actual[tensor], self._known[tensor]
+            if self._as_float and is_rounded(tensor):
+                # An activation may have become part of the range, and then is no operator.
+                ours, theirs = (np.clip(value, *real_range(tensor)) for value in (ours, theirs))
+            slack = 0 if self._as_float else rounding_slack(tensor, self._known)
+            checks.append(measure(tensor, ours, theirs, slack + noise[tensor]))
+        return worst(checks)
+
+    def clipping(self) -> list[str]:
+        """Where the source's values do not fit the range that calibration chose."""
+        shares = {}
+        for tensor, value in self._known.items():
+            if self._as_float and tensor.quantization and value.size and is_rounded(tensor):
+                low, high = real_range(tensor)
+                step = float(tensor.quantization.scale.max())
+                shares[tensor.name] = float(np.mean((value < low - step) | (value > high + step)))
+        name = max(shares, key=shares.__getitem__, default="")
+        if shares.get(name, 0) < _CLIPPING_WORTH_A_NOTE:
+            return []
+        return [f"{shares[name]:.0%} of the source's values lie outside the range of '{name}'"]
+
+    def outputs(self, operators: Sequence[Check]) -> list[Check]:
+        trace = self._trace
+        ports = zip(trace.graph.outputs, self._run.outputs, trace.outputs, strict=True)
+        return [self._check_output(*port, operators) for port in ports]
+
+    def _check_output(
+        self, tensor: Tensor, origin: Origin, value: Array, operators: Sequence[Check]
+    ) -> Check:
+        actual, expected = self._ours(tensor, value), self._expected(tensor, origin, self._theirs)
+        if expected is None:
+            return Check.unchecked("the source's output is not an array of numbers")
+        check = measure(tensor, actual, expected)
+        if check.where is None or any(c.status == Status.MISMATCH for c in operators):
+            return check
+        nodes = self._trace.nodes
+        rounds = self._as_float or self._run.is_quantized or any(map(rounds_floats, nodes))
+        if rounds or expected.dtype == np.float16:
+            if tensor.producer and operators[nodes.index(tensor.producer)].status != Status.MATCH:
+                return Check.unchecked(
+                    f"{check.amount(check.error)} off, which rounding may explain"
+                )
+            note = "rounding has added up: no operator differs on equal inputs"
+            return dataclasses.replace(check, status=Status.DRIFT, note=note)
+        return measure(tensor, actual, expected, self._oracle_gap(tensor, origin, expected))
+
+    def _oracle_gap(self, tensor: Tensor, origin: Origin, expected: Array) -> float:
+        try:
+            other = self._expected(tensor, origin, self._run.fetch([origin.name], optimized=True))
+        except RunError:
+            return 0
+        if other is None or other.shape != expected.shape or expected.dtype.kind not in "fc":
+            return 0
+        gap = largest_error(other, expected)
+        return TOLERANCES["oracle gap"].value * gap if np.isfinite(gap) else 0
+
+
+def _vouched_for(check: Check, place: int) -> Check:
+    if check.status == Status.MATCH:
+        return Check(Status.MATCH, note=f"checked together with operator {place}")
+    return Check.unchecked(f"its result shows only after operator {place}, which did not match")

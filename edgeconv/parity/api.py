@@ -1,0 +1,160 @@
+"""compare() and assert_parity()."""
+
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from edgeconv.converter.pipeline import convert
+from edgeconv.data.files import PathLike, check_file
+from edgeconv.data.images import Channels
+from edgeconv.errors import InputError, MismatchError
+from edgeconv.format.reader import is_tflite, read_model
+from edgeconv.format.writer import write_model
+from edgeconv.interpreter._session import Session
+from edgeconv.oracles.runtime import Runtime
+from edgeconv.parity.harness import Harness, Progress
+from edgeconv.parity.inputs import Given, given_feeds, seeded_feeds
+from edgeconv.parity.results import Report
+from edgeconv.parity.runtimes import ORACLES, load_oracle
+from edgeconv.parity.source import open_source
+from edgeconv.parity.targets import open_target
+from edgeconv.parity.trace import Trace
+
+_SOURCE_NAMES = ("source", "onnxruntime", "tensorflow")
+DEFAULT_TIMEOUT = 600.0
+
+
+class ParityError(MismatchError, AssertionError):
+    """What assert_parity raises, so that a test fails rather than errs."""
+
+
+def compare(
+    model: Any,
+    inputs: Given | None = None,
+    *,
+    against: str | Sequence[str] | None = None,
+    source: Any = None,
+    target: str | None = None,
+    runner: PathLike | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    signature: str | None = None,
+    seed: int = 0,
+    timeout: float = DEFAULT_TIMEOUT,
+    mean: Channels = None,
+    std: Channels = None,
+    progress: Progress | None = None,
+    **conversion: Any,
+) -> Report:
+    """Run a model here and in other runtimes, and compare the whole and each operator.
+
+    Args:
+        model: A .tflite file's path or bytes, or anything that `convert` takes.
+        inputs: Arrays in order or by name. They are seeded if None.
+        against: Any of "tvm", "litert" and "source". By default all that apply, or with a
+            `target` only that.
+        source: What the file was converted from. A model that is converted here is its own.
+        target: "qemu:CPU", "ssh:HOST", "adb" or "adb:SERIAL", to run our runtime there too.
+        runner: The target's build of edgeconv-run.
+        input_shapes: Shapes by input name, for seeded inputs and for the conversion.
+        signature: The signature to run, if not the main graph.
+        seed: Of the seeded inputs.
+        timeout: Seconds for each answer of an oracle or a target.
+        mean, std: As in `convert`. The source of a model that takes raw pixels needs them.
+        progress: Called with a description, the work done and its total.
+        conversion: Further arguments of `convert`, such as `quantize`.
+
+    Raises:
+        EdgeconvError: If the comparison cannot be made. A mismatch is only reported.
+    """
+    names, wants_source = _choose_oracles(against, target)
+    uses_source = wants_source or source is not None or (against is None and target is None)
+    others = [load_oracle(name, timeout) for name in names]
+    content = read_if_tflite(model)
+    if content is None or conversion:
+        source = model if source is None else source
+        content = convert(
+            model, input_shapes=input_shapes, mean=mean, std=std, **{"verify": False} | conversion
+        )
+        input_shapes = None
+    if wants_source and source is None:
+        raise InputError("to compare with the source, name it: --source, or source=")
+    content, notes = choose_signature(content, signature)
+    if inputs is None:
+        feeds, origin = seeded_feeds(content, seed, input_shapes or {}), f"seeded with {seed}"
+    else:
+        feeds, origin = given_feeds(content, inputs), "given"
+    label = Path(model).name if isinstance(model, str | os.PathLike) else "the model"
+    harness = Harness.start(Trace(content, feeds), label, origin, progress)
+    harness.report.notes += notes
+    if uses_source and source is not None:
+        source_run = open_source(source, harness.trace, signature, mean, std)
+    else:
+        source_run = None
+    with open_target(target, runner, timeout) if target else contextlib.nullcontext() as device:
+        harness.check_runtimes([*others, *([Runtime(device.name, device.run)] if device else [])])
+        if device and device.isa:
+            harness.report.notes.append(f"{device.name} used the {device.isa} kernels")
+    if source_run:
+        harness.check_source(source_run)
+    return harness.finish()
+
+
+def assert_parity(
+    model: Any, inputs: Given | None = None, *, allow_unchecked: bool = False, **options: Any
+) -> Report:
+    """`compare`, raising an AssertionError if anything differs.
+
+    It also fails if there is an operator that no oracle could check, unless `allow_unchecked`.
+    """
+    __tracebackhide__ = True
+    report = compare(model, inputs, **options)
+    if report.first_mismatch:
+        raise ParityError(str(report))
+    missed = [row for row in report.operators if not row.is_checked]
+    if not report.passed or (missed and not allow_unchecked):
+        raise ParityError(f"no oracle checked {len(missed)} of the operators\n{report}")
+    return report
+
+
+def _choose_oracles(
+    against: str | Sequence[str] | None, target: str | None
+) -> tuple[list[str], bool]:
+    """The runtimes, and whether the source is named among them."""
+    if against is None:
+        return ([] if target else list(ORACLES)), False
+    words = against.split(",") if isinstance(against, str) else against
+    names = list(dict.fromkeys(filter(None, (word.strip().lower() for word in words))))
+    unknown = [name for name in names if name not in (*ORACLES, *_SOURCE_NAMES)]
+    if unknown or not (names or target):
+        problem = f"there is no oracle '{unknown[0]}'" if unknown else "no oracle is named"
+        raise InputError(f"{problem}; choose from {', '.join(ORACLES)} and source")
+    return [n for n in names if n in ORACLES], any(n in _SOURCE_NAMES for n in names)
+
+
+def read_if_tflite(model: Any) -> bytes | None:
+    """A .tflite model's bytes, or None for a model that has yet to be converted."""
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model) if is_tflite(bytes(model[:8])) else None
+    if not isinstance(model, str | os.PathLike) or (path := Path(model)).is_dir():
+        return None
+    check_file(path)
+    with path.open("rb") as file:
+        is_one = is_tflite(file.read(8)) or path.suffix.lower() == ".tflite"
+    return path.read_bytes() if is_one else None
+
+
+def choose_signature(content: bytes, key: str | None) -> tuple[bytes, list[str]]:
+    """The model with that signature as its main graph, and a note of those left out."""
+    signatures = Session(content).signatures()  # Its loader checks every offset for the reader.
+    if key is None:
+        others = [name for name, signature in signatures.items() if signature.graph]
+        return content, [f"the signatures {others} were not run; see --signature"] * bool(others)
+    if key not in signatures:
+        raise InputError(f"the model has no signature '{key}', only {list(signatures)}")
+    model = read_model(content)
+    model.signatures = [signature for signature in model.signatures if signature.key == key]
+    model.subgraphs = [model.signatures[0].graph]
+    model.collect_subgraphs()
+    return write_model(model), []

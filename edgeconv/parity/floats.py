@@ -1,0 +1,60 @@
+"""Quantized tensors and models, seen as the real numbers that they stand for."""
+
+import numpy as np
+
+from edgeconv.graph import Array, Graph, Tensor
+
+_FLOAT16_STEP = 2.0**-10  # Of the value, at most.
+
+
+def _along_axis(tensor: Tensor, parameters: Array) -> Array:
+    assert tensor.quantization
+    if parameters.size == 1:
+        return parameters.reshape(())
+    axis = tensor.quantization.axis if tensor.rank > 1 else 0
+    return parameters.reshape([-1 if i == axis else 1 for i in range(tensor.rank)])
+
+
+def to_real(tensor: Tensor, value: Array) -> Array:
+    if not tensor.quantization or value.dtype.kind not in "iu":
+        return value
+    steps = value - _along_axis(tensor, tensor.quantization.zero_point)
+    return np.asarray(steps * _along_axis(tensor, tensor.quantization.scale), np.float32)
+
+
+def real_range(tensor: Tensor) -> tuple[float, float]:
+    """The least and the greatest value that a quantized tensor can hold."""
+    limits = np.iinfo(tensor.dtype)
+    ends = [to_real(tensor, np.array(end, tensor.dtype)) for end in (limits.min, limits.max)]
+    return float(ends[0].min()), float(ends[1].max())
+
+
+def is_rounded(tensor: Tensor) -> bool:
+    if tensor.quantization:
+        return tensor.dtype.kind in "iu"
+    return tensor.is_constant and tensor.dtype == np.float16
+
+
+def make_float(graph: Graph, jitter: np.random.Generator | None = None) -> None:
+    """Make a quantized graph compute in float32, with the weights that it has.
+
+    With `jitter`, each weight also moves by up to half a step, as it did when it was rounded.
+    """
+    for node in graph:
+        node.stored = {k: v for k, v in node.stored.items() if k.startswith("custom")}
+        node.options.pop("quantized_bias_type", None)
+        if node.op in ("QUANTIZE", "DEQUANTIZE"):
+            node.op, node.options = "CAST", {}
+    for tensor in filter(is_rounded, graph.tensors()):
+        if tensor.data is not None:
+            real = to_real(tensor, tensor.data).astype(np.float32)
+            if jitter:
+                real += _step(tensor, real) * (jitter.random(real.shape, np.float32) - 0.5)
+            tensor.data = real
+        tensor.dtype, tensor.quantization = np.dtype(np.float32), None
+
+
+def _step(tensor: Tensor, real: Array) -> Array:
+    if tensor.quantization:
+        return _along_axis(tensor, tensor.quantization.scale)
+    return np.asarray(np.abs(real) * _FLOAT16_STEP)
