@@ -47,6 +47,7 @@ generate-tables: $(VENV)/.test library
 	cd schema && ../$(BIN)/python -c 'import generate as g; g.write_c(g.FOLDER / "tflite.fbs")'
 	$(BIN)/python schema/operator_table.py
 	$(BIN)/python schema/onnx_table.py
+	$(BIN)/python schema/tensorflow_table.py
 
 library: $(VENV)/.tools
 	$(BIN)/cmake --preset host --log-level WARNING $(CMAKE_FLAGS)

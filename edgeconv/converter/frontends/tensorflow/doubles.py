@@ -65,7 +65,7 @@ def _truncated(x: _Double, estimate: Value) -> Value:
         return constant(np.float64(x.offset).astype(estimate.dtype))
     slope, offset = (Fraction(v).limit_denominator(_LARGEST_TERM) for v in (x.slope, x.offset))
     divisor = slope.denominator * offset.denominator
-    if max(1, abs(slope), abs(offset)) * divisor > _LARGEST_TERM:
+    if max(1.0, abs(x.slope), abs(x.offset)) * divisor > _LARGEST_TERM:
         return estimate
     # There is no int64 division, but the float32 estimate is at most one off.
     exact = x.size.cast(np.int64) * int(slope * divisor) + int(offset * divisor)

@@ -47,6 +47,13 @@ def test_every_encoding_of_a_constant(tensor):
     assert_runs_as(edgeconv.convert(graph, outputs=["c"], verify=False), [], expected)
 
 
+def test_a_large_constant_of_one_value_is_not_stored():
+    big = listed("float32", [2048, 2048], float_val=[0.5])
+    content = edgeconv.convert(constant_graph(big), outputs=["c"], verify=False)
+    assert len(content) < 10_000
+    assert_runs_as(content, [], [np.full((2048, 2048), 0.5, np.float32)])
+
+
 def test_a_constant_that_would_fill_the_memory_is_refused():
     tensor = listed("float32", [1, 1], float_val=[1, 2])
     for dim in tensor.tensor_shape.dim:

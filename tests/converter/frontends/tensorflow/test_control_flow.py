@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 import edgeconv
 from tests.support.tensorflow_programs import (
@@ -126,6 +127,24 @@ def test_map_and_scan(compare):
         return tf.map_fn(lambda row: row[:2] * 2, x), tf.scan(tf.add, x, reverse=True)
 
     compare(program, X, shapes=[(None, 3)], also=[[floats(5, 3)]])
+
+
+def test_control_flow_that_freezing_has_lowered():
+    """TensorFlow 2's freezer turns If, Case and While back into Switch and Merge nodes."""
+    gain = tf.Variable(2.0)
+
+    def program(x, i):
+        tf.debugging.assert_less(i, 10)
+        y = tf.cond(i > 0, lambda: recurrence(x * gain)[1], lambda: x - gain)
+        return tf.switch_case(i, [lambda: y, lambda: -y, lambda: y * gain])
+
+    x = floats(5, 2, 3)
+    function = trace(program, x, np.int32(0), shapes=[(None, 2, 3), ()])
+    graph = convert_variables_to_constants_v2(function).graph.as_graph_def()
+    assert {"Enter", "Merge"} <= {node.op for node in graph.node}
+    content = edgeconv.convert(graph)
+    for i in np.arange(-1, 4, dtype=np.int32):
+        assert_runs_as(content, [x, i], [function(tf.constant(x), tf.constant(i))])
 
 
 def test_list_operators():

@@ -130,6 +130,52 @@ def test_one_and_three_dimensions():
     check(program, IMAGE)
 
 
+def test_operators_of_older_graphs():
+    ops, window = tf.raw_ops, {"ksize": [1, 2, 2, 1], "strides": [1, 2, 1, 1]}
+
+    def program(x):
+        z = tf.complex(x, x[:1] + 1)
+        return [
+            ops.Concat(concat_dim=1, values=[x, -x]),
+            ops.Reverse(tensor=x, dims=[False, True, True, False]),
+            ops.MaxPoolV2(input=x, padding="SAME", **window),
+            ops.BiasAddV1(value=tf.ensure_shape(x, [None, 9, 8, 4]), bias=floats(4)),
+            ops.LinSpace(start=x[0, 0, 0, 0], stop=3.0, num=5),
+            ops.ListDiff(x=tf.range(tf.rank(x)), y=[2]),
+            ops.InvertPermutation(x=[2, 0, 1]),
+            ops.Empty(shape=tf.shape(x), dtype=tf.float32, init=True),
+            ops.Bucketize(input=x, boundaries=[-1, 0.5]),
+            ops.ApproximateEqual(x=x, y=tf.math.rint(x), tolerance=0.2),
+            ops.Mod(x=x, y=0.7),
+            tf.nn.l2_loss(x),
+            tf.math.angle(z),
+            *(
+                ops.ScaleAndTranslate(
+                    images=x, size=[5, 12], scale=[0.6, 1.3], translation=[0.4, -1], kernel_type=k
+                )
+                for k in ("box", "lanczos1")
+            ),
+        ]
+
+    check(program, IMAGE, shapes=[(None, 9, 8, 4)])
+
+
+def test_the_batch_norm_of_the_first_inception():
+    m, v, beta, gamma = (floats(4, low=0.5, seed=seed) for seed in range(4))
+    graph = graph_of(
+        lambda x: [tf.constant(c, name=f"c{i}") for i, c in enumerate((m, v, beta, gamma))], IMAGE
+    )[0].as_graph_def()
+    graph.versions.producer = 0  # Later versions refuse the operator.
+    node = graph.node.add(
+        name="y", op="BatchNormWithGlobalNormalization", input=["x0", "c0", "c1", "c2", "c3"]
+    )
+    node.attr["T"].type = tf.float32.as_datatype_enum
+    node.attr["variance_epsilon"].f = 0.01
+    node.attr["scale_after_normalization"].b = True
+    expected = tf.nn.batch_normalization(IMAGE, m, v, beta, gamma, 0.01)
+    assert_runs_as(edgeconv.convert(graph), [IMAGE], [expected])
+
+
 def test_matrix_products():
     def program(a, b):
         return [

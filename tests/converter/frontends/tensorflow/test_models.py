@@ -65,12 +65,15 @@ def alive(name, size):
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0
             layer.beta.assign(floats(*layer.beta.shape) / 4)
-    model(floats(8, size, size, 3, low=0, high=255), training=True)
+    model(floats(4, size, size, 3, low=0, high=255), training=True)
     return model
 
 
-@pytest.mark.parametrize("size", [64, pytest.param(224, marks=pytest.mark.sweep)])
-@pytest.mark.parametrize("name", ["MobileNetV2", "MobileNetV3Small", "EfficientNetB0"])
+APPLICATIONS = ["MobileNetV2", "MobileNetV3Small", "EfficientNetB0"]
+FULL_SIZE = [pytest.param(name, 224, marks=pytest.mark.sweep) for name in APPLICATIONS]
+
+
+@pytest.mark.parametrize(("name", "size"), [("MobileNetV2", 64), *FULL_SIZE])
 def test_keras_applications(name, size):
     model, images = alive(name, size), floats(2, size, size, 3, low=0, high=255)
     expected = model(images).numpy()

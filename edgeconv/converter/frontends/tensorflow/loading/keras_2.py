@@ -113,8 +113,9 @@ def _upgrade_connections(model: Config) -> None:
     """Rewrite each call of a layer in the form that Keras 3 uses."""
     layers = model["layers"]
     calls = [call for layer in layers for call in layer["inbound_nodes"]]
-    first_calls: set[str] = set()
-    _map_references([calls, model["output_layers"]], lambda r: r[1] or first_calls.add(r[0]))
+    references: list[list[Any]] = []
+    _map_references([calls, model["output_layers"]], references.append)
+    first_calls = {name for name, call, *_ in references if call == 0}
     # Keras 2 counted the making of a nested model as its first call.
     kinds = {layer["name"]: layer["class_name"] for layer in layers}
     shifted = {name for name, kind in kinds.items() if kind in _MODELS} - first_calls

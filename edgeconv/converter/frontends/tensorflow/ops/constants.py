@@ -1,5 +1,6 @@
 """Constants, variables, shapes, and operators that pass their input on."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -31,7 +32,7 @@ from edgeconv.errors import InputError, UnsupportedError
 from edgeconv.graph import product
 
 #: A constant may list fewer values than it has elements; the last one then repeats.
-_MOST_REPEATS = 1 << 24
+_MOST_REPEATS = 1 << 20
 
 
 @operator("Const", "HostConst")
@@ -42,6 +43,12 @@ def const(*, value: Any, context: Context) -> Value:
         raise InputError(f"{shape} is not the shape of a constant")
     if math.prod(shape) <= value.ByteSize() + _MOST_REPEATS:
         return Value(builder().constant(narrowed(tf.make_ndarray(value)), name=context.node.name))
+    single = type(value)()
+    single.CopyFrom(value)
+    single.ClearField("tensor_shape")
+    with contextlib.suppress(ValueError):  # Raised if it lists more than one value.
+        fill = narrowed(tf.make_ndarray(single))
+        return arrays.full(shape, fill, dtype)
     raise UnsupportedError(
         f"its few values would expand to {math.prod(shape) * dtype.itemsize} bytes"
     )
