@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgeconv.converter.quantize.grid import INT8, INT16, UINT8, Grid
+from edgeconv.converter.quantize.grid import INT8, INT16, UINT8, Grid, real_values
 from edgeconv.converter.quantize.planning import constant_grid, integer_node
 from edgeconv.converter.quantize.rewrite import Change, Plan, rewrite
 from edgeconv.converter.quantize.rules import (
@@ -15,21 +15,22 @@ from edgeconv.converter.quantize.rules import (
     has_integer_form,
     variable_inputs,
 )
-from edgeconv.converter.quantize.weights import Rounded
+from edgeconv.converter.quantize.weights import Rounded, round_nearest
 from edgeconv.graph import Array, Graph, Model, Node, Tensor
 
 
-def fuse_qdq(model: Model) -> Model:
+def fuse_qdq(model: Model, *, reround: bool = False) -> Model:
     """Fuse each DEQUANTIZE, operator, QUANTIZE that the format allows. The rest stays as it is.
 
-    The model may be edited on the way.
+    The model may be edited on the way. With `reround`, weights that are too far off centre for
+    int8 kernels get a symmetric grid, at a small loss.
     """
     if not any(node.op in ("QUANTIZE", "DEQUANTIZE") for node in model.nodes()):
         return model
     plan = Plan()
     for graph in model.subgraphs:
         _make_signed(graph)
-        _Matcher(graph, plan).run()
+        _Matcher(graph, plan, reround).run()
     fused = rewrite(model, plan).model
     for graph in fused.subgraphs:
         for node in reversed(graph):
@@ -74,8 +75,8 @@ def _constant(tensor: Tensor) -> Array | None:
 
 
 class _Matcher:
-    def __init__(self, graph: Graph, plan: Plan) -> None:
-        self.graph, self.plan = graph, plan
+    def __init__(self, graph: Graph, plan: Plan, reround: bool) -> None:
+        self.graph, self.plan, self.reround = graph, plan, reround
         self.grids: dict[Tensor, Grid] = {}  # Float tensors whose values are known to be on a grid.
 
     def run(self) -> None:
@@ -115,7 +116,7 @@ class _Matcher:
                 inputs[i] = grid
             else:
                 return None
-        layer = _layer(node) if rule.weights else None
+        layer = _layer(node, self.reround) if rule.weights else None
         return None if rule.weights and not layer else integer_node(node, inputs, output, layer)
 
     def _output_grid(self, node: Node, first: Grid) -> Grid | None:
@@ -156,7 +157,7 @@ def _exact_grid(node: Node, values: Array, like: Grid) -> Grid | None:
     return grid if exact else None
 
 
-def _layer(node: Node) -> Rounded | None:
+def _layer(node: Node, reround: bool) -> Rounded | None:
     """A layer's weights, if they are int8 about zero with a scale for each output channel."""
     layout = RULES[node.op].weights
     assert layout is not None
@@ -171,6 +172,9 @@ def _layer(node: Node) -> Rounded | None:
     centred = np.moveaxis(weights.data, layout.axis, -1) - quantization.zero_point
     steps = np.ascontiguousarray(np.moveaxis(centred, -1, layout.axis))
     if steps.min() < -128 or steps.max() > 127:
-        return None
+        reals = real_values(weights, weights.data)
+        return (
+            round_nearest(weights.name, reals, layout.axis, bias.reshape(-1)) if reround else None
+        )
     scale = np.broadcast_to(quantization.scale, count)
     return Rounded(weights.name, steps.astype(np.int8), scale, layout.axis, bias.reshape(-1))

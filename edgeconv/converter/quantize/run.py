@@ -15,6 +15,7 @@ from edgeconv.converter.quantize.options import QuantizeOptions, matching_nodes
 from edgeconv.converter.quantize.planning import Planner
 from edgeconv.converter.quantize.prepare import expand_constants, prefer_integer_forms
 from edgeconv.converter.quantize.probe import Feeds, Probe, Progress, replayable
+from edgeconv.converter.quantize.qdq import fuse_qdq
 from edgeconv.converter.quantize.rewrite import Plan, rewrite
 from edgeconv.converter.quantize.rules import layer_name
 from edgeconv.converter.quantize.selection import float_nodes
@@ -50,6 +51,8 @@ def quantize_model(
     feeds = _feeds(samples, progress)
     measured = _SAMPLES_FOR_OUTPUTS if options.min_sqnr is None else _SAMPLES_FOR_TARGET
     work = rewrite(model, Plan()).model
+    if options.mode == "int8":
+        work = fuse_qdq(work, reround=True)
     expand_constants(work)
     kept = _kept_nodes(work, options)
     reference = Reference(model, feeds.first(measured)) if feeds.count else None

@@ -53,7 +53,11 @@ def compare_inner(
     made = [(node, x) for node in graph for x in node.outputs if x.origin]
     theirs = fetch([x.origin.name for _, x in made if x.origin])
     expected = {x: value for _, x in made if (value := in_our_terms(x, theirs)) is not None}
-    jumps = {x: any(n.op in JUMPS for n in segment(x, expected)) for x in expected}
+    halves = {x for x, value in expected.items() if value.dtype == np.float16}
+    jumps = {
+        x: any(n.op in JUMPS or not halves.isdisjoint(n.operands) for n in segment(x, expected))
+        for x in expected
+    }
     slacks = {x: rounding_slack(x, expected) for x in expected}
     graph.outputs = list(expected)
     if isolate:
@@ -65,7 +69,7 @@ def compare_inner(
             node.op,
             x.origin.name,
             compare(results[x], expected[x], slack=slacks[x]),
-            jumps[x] or expected[x].dtype == np.float16,
+            jumps[x] or x in halves,
         )
         for node, x in made
         if x in expected and x.origin

@@ -5,6 +5,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 import edgeconv
 from tests.support.tensorflow_programs import (
+    assert_runs_as,
     check,
     check_v1,
     floats,

@@ -2,9 +2,12 @@ import keras
 import pytest
 import tensorflow as tf
 
+import edgeconv
 from tests.support.tensorflow_programs import (
+    assert_runs_as,
     check,
     floats,
+    graph_of,
 )
 
 IMAGE = floats(2, 9, 8, 4)

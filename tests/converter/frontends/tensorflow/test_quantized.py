@@ -86,6 +86,23 @@ def test_learnt_ranges_become_int8_scales(per_channel):
     )
 
 
+def test_off_centre_weights_become_symmetric_when_quantizing():
+    """TensorFlow 1 trained weights for uint8 kernels."""
+    kernel = floats(3, 3, 3, 4, low=-0.2, high=0.6)
+
+    def program(x):
+        learnt = quantization.fake_quant_with_min_max_vars(kernel, -0.2, 0.6, narrow_range=True)
+        return activations(tf.nn.conv2d(activations(x, 0, 1), learnt, 1, "SAME"), 0, 5.1)
+
+    function = trace(program, IMAGE)
+    content = edgeconv.convert(function, quantize="int8", calibration=[{"x0": IMAGE}])
+    nodes = list(read_model(content).nodes())
+    assert [node.op for node in nodes] == ["QUANTIZE", "CONV_2D", "DEQUANTIZE"]
+    assert nodes[1].output.quantization.scale == pytest.approx(5.1 / 255)
+    expected = function(tf.constant(IMAGE))
+    np.testing.assert_allclose(run_in_both(content, IMAGE), expected, atol=1.01 * 5.1 / 255)
+
+
 GEOMETRY = {
     "crop": lambda x: tf.image.central_crop(tf.image.crop_to_bounding_box(x, 1, 2, 6, 7), 0.7),
     "pad": lambda x: tf.image.resize_with_crop_or_pad(

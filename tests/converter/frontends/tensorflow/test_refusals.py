@@ -119,7 +119,7 @@ def test_state_is_not_frozen_silently():
         ('node { name: "y" op: "Conv2D" input: "x" input: "x" }', "lacks the attribute"),
         ('node { name: "y" op: "Reshape" input: "x" }', "do not fit"),
         ('node { name: "y" op: "Exit" input: "x" }', "malformed"),
-        ('node { name: "y" op: "Merge" input: "x" input: "x" }', "two sides of a Switch"),
+        ('node { name: "y" op: "Merge" input: "x" input: "x" }', "the sides of a Switch"),
         ('node { name: "y" op: "While" input: "x" }', "names no function"),
         ('node { name: "y" op: "MyOwnOp" input: "x" }', "MyOwnOp"),
         (

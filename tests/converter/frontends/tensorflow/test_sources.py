@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 import edgeconv
+from edgeconv.converter.pipeline import run_conversion
 from edgeconv.interpreter import Interpreter
 from tests.support.tensorflow_programs import (
     assert_runs_as,
@@ -144,6 +145,12 @@ def test_keras_models(tmp_path, suffix):
         assert_runs_as(content, feeds, [model(feeds)])
 
 
+def test_mixed_precision_is_verified_layer_by_layer():
+    half = keras.layers.Dense(20, "relu", dtype="mixed_float16")
+    model = keras.Sequential([keras.Input((30,)), half, keras.layers.Dense(4)])
+    assert "operator by operator" in str(run_conversion(model).verification)
+
+
 def test_a_subclassed_keras_model_needs_shapes():
     class Doubler(keras.Model):
         def call(self, x):
@@ -208,7 +215,5 @@ def test_verification_runs_channels_first_graphs():
         return tf.nn.depth_to_space(
             tf.nn.max_pool2d(x, 2, 2, "SAME", "NCHW"), 2, data_format="NCHW"
         )
-
-    from edgeconv.converter.pipeline import run_conversion
 
     assert run_conversion(trace(program, floats(1, 2, 4, 4))).verification is not None

@@ -47,8 +47,7 @@ def switch(item: Item, predicate: Item) -> list[Item]:
 def if_else(predicate: Item, *arguments: Item, context: Context) -> list[Item]:
     test = _truth(predicate)
     then, otherwise = (partial(context.evaluator.call, branch) for branch in context.node.functions)
-    run = partial(_choose, test, then, otherwise)
-    return (run_as_turn(run, arguments) if test.data is None else None) or run(arguments)
+    return _branch(test, partial(_choose, test, then, otherwise), arguments)
 
 
 @operator("Case", raw=True)
@@ -60,10 +59,18 @@ def case(index: Item, *arguments: Item, context: Context) -> list[Item]:
         if high - low == 1:
             return context.evaluator.call(branches[low], items)
         middle = (low + high) // 2
+        if number.dtype == np.bool_:  # From a Switch.
+            return _choose(
+                number, partial(search, middle, high), partial(search, low, middle), items
+            )
         is_below = (number >= 0) & (number < middle)
         return _choose(is_below, partial(search, low, middle), partial(search, middle, high), items)
 
-    return search(0, len(branches), arguments)
+    return _branch(number, partial(search, 0, len(branches)), arguments)
+
+
+def _branch(selector: Value, run: _Branch, arguments: Sequence[Item]) -> list[Item]:
+    return (run_as_turn(run, arguments) if selector.data is None else None) or run(arguments)
 
 
 def _choose(test: Value, then: _Branch, otherwise: _Branch, items: Sequence[Item]) -> list[Item]:

@@ -1,6 +1,6 @@
-"""Recovering If nodes from the Switch and Merge nodes of TensorFlow 1.
+"""Recovering Case nodes from the Switch and Merge nodes of TensorFlow 1.
 
-A tensor is alive only under the choices of the Switches above it. A Merge joins two tensors
+A tensor is alive only under the choices of the Switches above it. A Merge joins tensors
 whose choices differ in one predicate, and the nodes under each choice are its branches.
 """
 
@@ -10,7 +10,7 @@ from dataclasses import replace
 from edgeconv.converter.frontends.tensorflow.structure.nodes import Function, Node, Ref, upstream
 from edgeconv.errors import UnsupportedError
 
-#: A predicate, and the port of its Switches: 1 where it is true.
+#: A predicate or an index, and the port of its Switches that this value selects.
 _Choice = tuple[Ref, int]
 
 
@@ -28,21 +28,21 @@ class _Nesting:
 
     def run(self) -> dict[str, Node]:
         # Merges with equally many Merges above them cannot depend on each other, so those on
-        # one predicate can share an If.
+        # one predicate can share a Case.
         depths: dict[str, int] = {}
-        groups: dict[tuple[int, Ref], list[tuple[str, Ref, Ref]]] = defaultdict(list)
+        groups: dict[tuple[int, Ref, int], dict[str, list[Ref]]] = defaultdict(dict)
         for node in upstream(self.nodes, list(self.nodes), self._sources):
             depths[node.name] = max(map(depths.__getitem__, self._sources(node)), default=0)
             alive = [self._choices(ref) for ref in node.refs]
             if node.op == "Merge":
                 depths[node.name] += 1
-                predicate, if_false, if_true = self._split(node)
-                groups[depths[node.name], predicate].append((node.name, if_false, if_true))
-                self.choices[node.name] = alive[0] & alive[1]
+                predicate, sides = self._split(node)
+                groups[depths[node.name], predicate, len(sides)][node.name] = sides
+                self.choices[node.name] = frozenset.intersection(*alive)
             else:
                 after = [self.choices[name] for name in node.after]
                 self.choices[node.name] = frozenset().union(*alive, *after)
-        for (_, predicate), merges in sorted(groups.items()):
+        for (_, predicate, _), merges in sorted(groups.items()):
             self._nest(predicate, merges)
         return self.nodes
 
@@ -59,7 +59,7 @@ class _Nesting:
     def _predicate(self, output: Ref) -> Ref | None:
         """What decides whether the output of a Switch is alive; None for other tensors."""
         node = self.nodes[output.node]
-        if node.op != "Switch" or len(node.refs) != 2:
+        if node.op not in ("Switch", "_SwitchN") or len(node.refs) != 2:
             return None
         ref = node.refs[1]
         while ref not in self.fed and self._is_copy(self.nodes[ref.node]):
@@ -70,28 +70,33 @@ class _Nesting:
     def _is_copy(node: Node) -> bool:
         return node.op == "Identity" and len(node.refs) == 1
 
-    def _split(self, merge: Node) -> tuple[Ref, Ref, Ref]:
-        """The predicate that a Merge resolves, and its inputs for false and for true."""
-        if len(merge.refs) == 2:
-            first, second = merge.refs
-            for predicate, port in sorted(self._choices(first) - self._choices(second)):
-                if (predicate, 1 - port) in self._choices(second):
-                    return (predicate, second, first) if port else (predicate, first, second)
-        raise UnsupportedError(f"Merge node {merge.name!r} does not join the two sides of a Switch")
+    def _split(self, merge: Node) -> tuple[Ref, list[Ref]]:
+        """The predicate that a Merge resolves, and its inputs by the Switch's ports."""
+        alive = {ref: self._choices(ref) for ref in merge.refs}
+        for predicate, _ in sorted(next(iter(alive.values()), ())):
+            sides = [
+                [ref for ref in alive if (predicate, port) in alive[ref]]
+                for port in range(len(merge.refs))
+            ]
+            ordered = [side[0] for side in sides if len(side) == 1]
+            if len(set(ordered)) == len(merge.refs) > 1:
+                return predicate, ordered
+        raise UnsupportedError(f"Merge node {merge.name!r} does not join the sides of a Switch")
 
-    def _nest(self, predicate: Ref, merges: list[tuple[str, Ref, Ref]]) -> None:
-        names, if_false, if_true = zip(*merges, strict=True)
-        sides = [(if_true, 1), (if_false, 0)]
-        bounds = [self._bounds(list(results), (predicate, port)) for results, port in sides]
-        arguments = bounds[0][1] | bounds[1][1]
+    def _nest(self, predicate: Ref, merges: dict[str, list[Ref]]) -> None:
+        """A Case serves a boolean too: false and true count as 0 and 1."""
+        sides = list(zip(*merges.values(), strict=True))
+        bounds = [self._bounds(list(side), (predicate, port)) for port, side in enumerate(sides)]
+        arguments = {inner: outer for _, entering in bounds for inner, outer in entering.items()}
         branches = [
-            Function(inside, list(arguments), list(results))
-            for (inside, _), (results, _) in zip(bounds, sides, strict=True)
+            Function(inside, list(arguments), list(side))
+            for (inside, _), side in zip(bounds, sides, strict=True)
         ]
-        name = f"{names[0]}/(if)"
-        self.nodes[name] = Node(name, "If", [predicate, *arguments.values()], functions=branches)
-        self.choices[name] = self.choices[names[0]]
-        for port, merge in enumerate(names):
+        first = next(iter(merges))
+        name = f"{first}/(case)"
+        self.nodes[name] = Node(name, "Case", [predicate, *arguments.values()], functions=branches)
+        self.choices[name] = self.choices[first]
+        for port, merge in enumerate(merges):
             self.nodes[merge] = Node(merge, "Identity", [Ref(name, port)])
 
     def _bounds(
