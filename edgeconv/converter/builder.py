@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from edgeconv.converter import control_flow, folding
+from edgeconv.converter.completion import complete, move_ones, simplest_target
 from edgeconv.converter.lowering import lower
 from edgeconv.converter.partial import partial_values
 from edgeconv.converter.sizes import Sizes, free_size_error
@@ -222,9 +223,13 @@ class Builder:
             options[inference.TYPE_OPTIONS[op]] = np.dtype(dtype)
         node = Node(op, self._operands(op, operands), (), options, self.source)
         try:
-            self._complete(node)
+            complete(self, node)
+            if op == "RESHAPE" and len(operands) > 1:
+                node.set_input(1, self._reshape_target(node.input(0), node.input(1)))
             shapes = [tuple(shape)] if shape is not None else inference.output_shapes(node)
-        except (ValueError, IndexError, ZeroDivisionError) as error:
+        except EdgeconvError:
+            raise
+        except (ValueError, LookupError, ZeroDivisionError) as error:
             raise InputError(f"{op} cannot take {node.operands}: {error}") from error
         node.set_outputs(self._result(node, i, sizes) for i, sizes in enumerate(shapes))
         if dtype is not None:
@@ -245,55 +250,15 @@ class Builder:
             for i, x in enumerate(operands)
         ]
 
-    def _complete(self, node: Node) -> None:
-        """Fill in the options and operands that follow from the others."""
-        options = node.options
-        if node.op in inference.TYPE_OPTIONS:
-            options.setdefault(inference.TYPE_OPTIONS[node.op], np.dtype(np.int32))
-        match node.op:
-            case "CAST":
-                options["in_data_type"] = node.input(0).dtype
-            case "PACK":
-                options["values_count"] = len(node.inputs)
-            case "UNPACK" if "num" not in options:
-                size = node.input(0).shape[options.get("axis", 0)]
-                options["num"] = self.static(size, "the number of tensors to unpack")
-            case "SPLIT_V":
-                options["num_splits"] = node.input(1).shape[0]
-            case "DEPTHWISE_CONV_2D":
-                multiplier = node.input(1).shape[3] // node.input(0).shape[3]
-                options["depth_multiplier"] = multiplier if isinstance(multiplier, int) else 0
-            case "RESHAPE" if len(node.inputs) > 1:
-                node.set_input(1, self._reshape_target(node.input(0), node.input(1)))
-        if node.op in ("CONV_2D", "DEPTHWISE_CONV_2D") and node.optional_input(2) is None:
-            node.set_input(2, self._zero_bias(node))
-
-    def _zero_bias(self, node: Node) -> Tensor:
-        x, weights = node.input(0), node.input(1)
-        count = self.static(weights.shape[0 if node.op == "CONV_2D" else 3], "the channel count")
-        if x.quantization is None or weights.quantization is None:
-            return self.constant(np.zeros(count, np.float32), name="bias")
-        scale = x.quantization.scale * weights.quantization.scale
-        zeros = np.zeros(count, np.int64 if x.dtype == np.int16 else np.int32)
-        return self.constant(zeros, None, "bias", Quantization(scale, np.zeros(scale.size)))
-
     def _reshape_target(self, x: Tensor, target: Tensor) -> Tensor:
         """A computed target gives way to a constant with one -1, or else to the bare sizes."""
         if target.is_constant or not self.holds_sizes(target):
             return self.cast(target, np.int32)
-        sizes = self._simplest_target(x, values.elements(target))
+        sizes = simplest_target(x.shape, values.elements(target))
         # In a pass, new reads of shapes would hold on to the very tensors that it is replacing.
         if dims.is_static(sizes) or (not self._anchor and all(map(self._sizes.can_compute, sizes))):
             return self.local(self.vector(sizes))
         return self.cast(target, np.int32)
-
-    def _simplest_target(self, x: Tensor, target: Sequence[Dim]) -> list[Dim]:
-        if not all(map(dims.from_sizes, target)):
-            return list(target)
-        shape = resolve_reshape(x.shape, target)
-        if sum(isinstance(dim, Symbol) for dim in shape) == 1 and 0 not in shape:
-            return [-1 if isinstance(dim, Symbol) else dim for dim in shape]
-        return [a if isinstance(a, int) else b for a, b in zip(shape, target, strict=True)]
 
     def _result(self, node: Node, index: int, shape: tuple[Dim, ...]) -> Tensor:
         name = f"{self.source}/{node.op.lower()}".lstrip("/")
@@ -357,23 +322,15 @@ class Builder:
         if len(sizes) != len(shape):
             return self.op("RESHAPE", x, self.vector(shape))
         try:
-            result, target = resolve_reshape(x.shape, sizes), self._simplest_target(x, sizes)
+            result, target = resolve_reshape(x.shape, sizes), simplest_target(x.shape, sizes)
         except ValueError as error:
             raise InputError(str(error)) from error
         if result == x.shape:
             return x
-        if not dims.is_static(target) and _without_ones(result) == _without_ones(x.shape):
-            return self._move_ones(x, result)
+        if not dims.is_static(target) and (moved := move_ones(self, x, result)):
+            return moved
         self._sizes.notice(x := self.local(x))
         return self.op("RESHAPE", x, self.vector(target), shape=result)
-
-    def _move_ones(self, x: Tensor, shape: Sequence[Dim]) -> Tensor:
-        """Reshape by dropping and adding axes of size 1, which needs no sizes at run time."""
-        old, new = _places_of_ones(x.shape), _places_of_ones(shape)
-        x = self.squeeze(x, [axis for place, axis in old.items() if place not in new])
-        for axis in (axis for place, axis in new.items() if place not in old):
-            x = self.expand_dims(x, axis)
-        return x
 
     def expand_dims(self, x: Tensor, axis: int) -> Tensor:
         return self.op("EXPAND_DIMS", x, axis + (x.rank + 1) * (axis < 0))
@@ -439,17 +396,6 @@ class Builder:
         model = Model([graph], [signature], notes=list(dict.fromkeys(self.notes)))
         model.collect_subgraphs()
         return model
-
-
-def _without_ones(shape: Sequence[Dim]) -> list[Dim]:
-    return [dim for dim in shape if dim != 1]
-
-
-def _places_of_ones(shape: Sequence[Dim]) -> dict[tuple[int, int], int]:
-    """Each axis of size 1, by how many other sizes precede it and its place among its kind."""
-    ones = [axis for axis, dim in enumerate(shape) if dim == 1]
-    gaps = [axis - count for count, axis in enumerate(ones)]
-    return {(gap, gaps[:i].count(gap)): ones[i] for i, gap in enumerate(gaps)}
 
 
 def _positions(names: Sequence[str]) -> dict[str, int]:

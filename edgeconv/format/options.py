@@ -44,9 +44,12 @@ def _attributes(table: type) -> dict[str, str]:
     return {re.sub("([A-Z])", r"_\1", name).lower(): name for name in vars(table())}
 
 
-def unpack_options(table: Any, graphs: Sequence[Graph]) -> dict[str, Any]:
+def unpack_options(op: str, table: Any, graphs: Sequence[Graph]) -> dict[str, Any]:
+    """Another operator's table counts as none, as it does in LiteRT."""
+    if type(table).__name__ != f"{_table_name(op)}T":
+        return {}
     options: dict[str, Any] = {}
-    for field, attribute in _attributes(type(table)).items() if table else ():
+    for field, attribute in _attributes(type(table)).items():
         value = getattr(table, attribute)
         if field in _ENUMS:
             value = enum_names(_ENUMS[field])[value]

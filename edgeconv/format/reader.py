@@ -109,7 +109,7 @@ def _node(operator: Any, code: Any, tensors: Sequence[Tensor], graphs: Sequence[
         raise UnsupportedError(f"the model uses the operator {op}, which is not supported")
     inputs = [tensors[i] if i >= 0 else None for i in _items(operator.inputs)]
     outputs = [tensors[i] for i in _items(operator.outputs)]
-    node = Node(op, inputs, outputs, unpack_options(operator.builtinOptions, graphs))
+    node = Node(op, inputs, outputs, unpack_options(op, operator.builtinOptions, graphs))
     node.stored["version"] = code.version
     if op == "CUSTOM":
         node.stored["custom_code"] = _text(code.customCode)

@@ -8,7 +8,7 @@ import hashlib
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -139,18 +139,21 @@ def maximum(a: Dim, b: Dim) -> Dim:
     return opaque("max", *sorted((a, b), key=str), is_size=nonnegative(a) or nonnegative(b))
 
 
-def evaluate(dim: Dim, sizes: Mapping[str, int]) -> int | None:
-    """Its value when the named sizes are so; None if that is not enough to tell."""
+def evaluate(dim: Dim, sizes: dict[str, int | None]) -> int | None:
+    """Its value when the named sizes are so; None if that is not enough to tell.
+
+    It adds what it works out to `sizes`, since factors recur in the sizes of later layers.
+    """
     if isinstance(dim, int):
         return dim
     total = 0
     for factors, coefficient in dim.terms:
         for factor in factors:
-            value = sizes.get(factor)
-            if factor.function in _FUNCTIONS:
+            if factor not in sizes and factor.function in _FUNCTIONS:
                 arguments = [evaluate(argument, sizes) for argument in factor.arguments]
-                value = None if None in arguments else _FUNCTIONS[factor.function](*arguments)
-            if value is None:
+                function = _FUNCTIONS[factor.function]
+                sizes[factor] = None if None in arguments else function(*arguments)
+            if (value := sizes.get(factor)) is None:
                 return None
             coefficient *= value
         total += coefficient

@@ -55,10 +55,11 @@ class Session:
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         if not self._names:
             return {}
+        weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in self._weights}
         options = onnxruntime.RunOptions()
         options.log_severity_level = _FATAL_MESSAGES_ONLY
         try:
-            results = self._session.run(self._names, {**feeds, **self._weights}, options)
+            results = self._session.run(self._names, {**feeds, **weights}, options)
         except Exception as error:
             raise RunError(f"onnxruntime cannot run the model: {_first_line(error)}") from error
         return dict(zip(self._names, results, strict=True))
@@ -75,9 +76,9 @@ def run(
 
 def _without_weights(
     model: onnx.ModelProto, most: float
-) -> tuple[onnx.ModelProto, dict[str, Array]]:
-    """A copy whose float initializers of more than `most` elements are inputs, and their values."""
-    source, weights = model.graph, {}
+) -> tuple[onnx.ModelProto, list[onnx.TensorProto]]:
+    """A copy whose float initializers of more than `most` elements are inputs, and those."""
+    source, weights = model.graph, []
     graph = onnx.GraphProto(
         name=source.name,
         node=source.node,
@@ -91,7 +92,7 @@ def _without_weights(
         if tensor.data_type != onnx.TensorProto.FLOAT or math.prod(tensor.dims) <= most:
             graph.initializer.append(tensor)
             continue
-        weights[tensor.name] = numpy_helper.to_array(tensor)
+        weights.append(tensor)
         if tensor.name not in inputs:
             graph.input.append(
                 helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)

@@ -29,7 +29,7 @@ from edgeconv.converter.passes.permutations import (
     through_reshape,
 )
 from edgeconv.converter.passes.simplify import remove_duplicates
-from edgeconv.graph import Graph, Node, Shape, Tensor
+from edgeconv.graph import Dim, Graph, Node, Shape, Tensor
 from edgeconv.graph.operators import BINARY, ELEMENTWISE, RESHAPES
 
 _MOST_ROUNDS = 8
@@ -243,7 +243,7 @@ def _choose_layout(graph: Graph, region: Sequence[Node]) -> bool:
     def cost(perm: Perm) -> float:
         entering = sum(_entry_cost(graph, x, inside, perm) for x in entries)
         # On a tie, transposes go below a region, so that its operators can fuse with those above.
-        return entering + 0.99 * sum(_exit_cost(graph, *item, perm) for item in exits.items())
+        return entering + (1 - 1e-9) * sum(_exit_cost(graph, *item, perm) for item in exits.items())
 
     best = min([tuple(range(rank)), *candidates], key=cost) if candidates else ()
     if not is_identity(best):
@@ -254,7 +254,13 @@ def _choose_layout(graph: Graph, region: Sequence[Node]) -> bool:
 def _cost(shape: Shape, perm: Perm) -> int:
     if moves_nothing(shape, perm):
         return 0 if is_identity(perm) else 1
-    return _OVERHEAD + math.prod(size if isinstance(size, int) else _FREE_SIZE for size in shape)
+    return _OVERHEAD + math.prod(map(_estimate, shape))
+
+
+def _estimate(size: Dim) -> int:
+    if isinstance(size, int):
+        return size
+    return max(1, sum(count * _FREE_SIZE ** len(factors) for factors, count in size.terms))
 
 
 def _entry_cost(graph: Graph, x: Tensor, inside: set[Node], perm: Perm) -> int:

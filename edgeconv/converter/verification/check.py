@@ -1,9 +1,7 @@
 """Runs the source and the converted model on the same samples, and judges the results."""
 
-import ctypes
 import functools
 import itertools
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -167,7 +165,6 @@ class _Trial:
 
     def _outputs(self) -> dict[str, Array]:
         """The converted model's outputs, in the source's layout."""
-        _return_freed_memory()
         try:
             values = Session(self._content).run(self._feeds, self._entry.index)
         except EdgeconvError as error:
@@ -218,12 +215,6 @@ class _Trial:
             f"the converted model first diverges from {self._oracle} at {place} (as {first.op}): "
             f"tensor '{first.tensor}' {first.difference}" + (f"; {wrong}" if wrong else "")
         )
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps the pages of the oracle's weights, which would add to those that we pack."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def _all_match(differences: Mapping[str, Difference]) -> bool:

@@ -24,7 +24,7 @@ class SeededInputs:
         self._batches = {x.shape[0] for x in graph.inputs if x.rank > 1}
         self._batches |= {d for x in graph.inputs for d in x.shape if "batch" in str(d).lower()}
         windows = (node for node in graph if "stride_h" in node.options)
-        self._window_counts = {dim for node in windows for dim in node.output.shape}
+        self._window_counts = [dim for node in windows for dim in node.output.shape]
         self._is_static = all(x.is_static for x in graph.inputs)
 
     def __iter__(self) -> Iterator[dict[str, Array]]:
@@ -43,7 +43,7 @@ class SeededInputs:
 
     def _windows_fit(self, shapes: list[list[int]]) -> bool:
         """A window larger than its input means nothing, though some runtimes give a result."""
-        sizes = {
+        sizes: dict[str, int | None] = {
             str(dim): size
             for (_, _, symbolic, _), shape in zip(self._inputs, shapes, strict=True)
             for dim, size in zip(symbolic, shape, strict=True)

@@ -93,6 +93,13 @@ def test_pixel_shuffle_is_depth_to_space(channels):
     assert check_rewrite(model, all_passes) == ["CONV_2D", "DEPTH_TO_SPACE", "CONV_2D"]
 
 
+@pytest.mark.parametrize("size", [640, None])
+def test_the_input_is_transposed_before_it_is_padded(size):
+    b, x = start(1, 3, size, size)
+    model = finish(b, nchw_conv(b, b.op("PAD", x, [[0, 0], [0, 0], [1, 1], [1, 1]]), 1, 3))
+    assert check_rewrite(model, all_passes)[:2] == ["TRANSPOSE", "CONV_2D"]
+
+
 def test_patches_become_tokens_without_a_transpose():
     b, x = start(None, 4, 6, 3)
     y = b.reshape(b.transpose(conv(b, x, 5), TO_NCHW), [-1, 5, 24])
