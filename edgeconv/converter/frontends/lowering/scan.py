@@ -14,7 +14,7 @@ from edgeconv.graph import Dim
 Step: TypeAlias = Callable[[Value, list[Value]], tuple[Sequence[Value], Sequence[Value]]]
 
 #: Unrolled steps can be quantized and run without copies, but each adds its operators to the file.
-_MOST_UNROLLED = 32
+MOST_UNROLLED = 32
 #: How often the enclosing loops already repeat the step being built.
 _repeats = ContextVar("repeats", default=1)
 
@@ -23,11 +23,7 @@ def scan(
     step: Step, state: Sequence[Value], count: Dim, *, unroll: bool = False
 ) -> tuple[list[Value], list[Value]]:
     """The state after `count` steps, and each result stacked over the steps."""
-    if (
-        isinstance(count, int)
-        and count > 0
-        and (unroll or count * _repeats.get() <= _MOST_UNROLLED)
-    ):
+    if isinstance(count, int) and count > 0 and (unroll or count * _repeats.get() <= MOST_UNROLLED):
         return _unroll(step, list(state), count)
     if count == 0:
         return list(state), [arrays.full([0, *x.shape], 0, x.dtype) for x in _probe(step, state)]
