@@ -94,7 +94,7 @@ def _passes_channels(node: Node) -> bool:
         return False
     if node.op in ("MEAN", "SUM", "REDUCE_MAX"):
         axes, rank = node.input(1).data, node.input(0).rank
-        return axes is not None and rank - 1 not in axes % rank
+        return axes is not None and rank - 1 not in axes.ravel() % rank
     if node.op in ("PAD", "MIRROR_PAD"):
         return node.input(1).is_constant
     return node.op in ("ADD", "SUB") or node.op in _PER_CHANNEL

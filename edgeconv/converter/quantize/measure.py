@@ -9,9 +9,10 @@ import numpy as np
 
 from edgeconv.converter.quantize.grid import FLOAT, real_values
 from edgeconv.converter.quantize.probe import Feeds, Probe
+from edgeconv.converter.quantize.ranges import interval_that_matters
 from edgeconv.converter.quantize.rewrite import Plan, rewrite
 from edgeconv.converter.quantize.rules import data_outputs, layer_name
-from edgeconv.converter.quantize.statistics import HUGE
+from edgeconv.converter.quantize.statistics import HUGE, even_stride
 from edgeconv.graph import Array, Model, Tensor
 from edgeconv.report import LayerLoss, OutputLoss
 
@@ -109,9 +110,10 @@ def measure_layers(model: Model, plan: Plan, feeds: Feeds) -> list[LayerLoss]:
     for values in feeds.each("Measuring layers"):
         exact, *others = (recorder.run(values) for recorder in recorders)
         for tensor, expected in exact.items():
+            bounds = interval_that_matters(tensor)
             for noise, other in zip(noises[tensor], others, strict=True):
                 if tensor in other:
-                    noise.add(expected, other[tensor])
+                    noise.add(expected.clip(*bounds), other[tensor].clip(*bounds))
     return [
         LayerLoss(
             layer_name(node),
@@ -132,9 +134,7 @@ class _Recorder:
 
         def watch(tensor: Tensor, stored: Array) -> None:
             if tensor in keys:
-                stride = max(stored.size // _VALUES_PER_TENSOR, 1)
-                while math.gcd(stride, stored.size) > 1:  # Or it would skip whole channels.
-                    stride += 1
+                stride = even_stride(stored.size, _VALUES_PER_TENSOR)
                 values[keys[tensor]] = real_values(tensor, stored.reshape(-1)[::stride].copy())
 
         self._values, self._probe = values, Probe(model, watch)

@@ -46,6 +46,9 @@ class Planner:
                 inputs[i] = output
             elif tensor.data is not None:
                 inputs[i] = constant_grid(node, tensor.data, self.dtype)
+                if output and node.op in ("ADD", "SUB") and inputs[i].scale < output.scale / 512:
+                    # The kernels refuse so fine a scale, and the sum could not show it anyway.
+                    inputs[i] = Grid.at(self.dtype, output.scale / 512, inputs[i].zero_point)
             else:
                 inputs[i] = scales[tensor]
         if node.op == LSTM and output:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeconv.converter.quantize.grid import INT16
-from edgeconv.converter.quantize.rules import activation
+from edgeconv.converter.quantize.rules import RULES, Scale, activation
 from edgeconv.converter.quantize.statistics import Distribution, Extreme
 from edgeconv.graph import Array, DType, Node, Tensor
 
@@ -85,6 +85,25 @@ def _is_global_pool(node: Node) -> bool:
     return axes is not None and sorted(axes.ravel() % node.input(0).rank) == [1, 2]
 
 
+def interval_that_matters(tensor: Tensor) -> tuple[float, float]:
+    """Beyond this, whatever reads a tensor gives the same result, so errors there are harmless."""
+    intervals, pending = [], {tensor: None}
+    while pending:
+        current, _ = pending.popitem()
+        graph = current.producer.graph if current.producer else None
+        if not current.consumers or (graph and current in graph.outputs):
+            return -math.inf, math.inf
+        for reader in current.consumers:
+            if reader.op in RULES and RULES[reader.op].scale is Scale.MOVED:
+                pending.update(dict.fromkeys(reader.outputs))
+            elif reader.op in _FLAT_OUTSIDE:
+                intervals.append(_FLAT_OUTSIDE[reader.op])
+            elif reader.op != "SHAPE":
+                return -math.inf, math.inf
+    lows, highs = zip(*intervals or [(-math.inf, math.inf)], strict=True)
+    return min(lows), max(highs)
+
+
 def _interval_read(reader: Node | None, values: Distribution, dtype: DType) -> tuple[float, float]:
     if reader is None:
         return -math.inf, math.inf
@@ -111,8 +130,8 @@ def _doubt(use: Use, extreme: Extreme) -> float:
     """By what share unseen values may well exceed the samples'."""
     if extreme.is_bound:
         return 0.0
-    scarcity = 0 if use.headroom else min(math.sqrt(use.distribution.scarcity), 0.4)
-    return max(4 * extreme.spread / math.sqrt(extreme.count), scarcity)
+    scarcity = 0 if use.headroom else min(math.sqrt(use.distribution.scarcity), 0.3)
+    return max(1.5 * extreme.spread / math.sqrt(extreme.count), scarcity)
 
 
 def _side(uses: Sequence[Use], negative: bool) -> tuple[Array, Array, float]:

@@ -87,21 +87,23 @@ def _protect_small_values(
     node: Node, calibration: Calibration, dtype: DType, reasons: dict[Node, str]
 ) -> None:
     """Keep a logarithm or division in float, with what leads up to it, if steps are too coarse."""
-    levels = 16384 if dtype == INT16 else 255
-    pending, seen = [(node, node.input(_STEEP_AT_ZERO[node.op]))], set()
-    for reader, tensor in pending:
-        values = calibration.distributions.get(tensor)
-        if values is None or (values.below.peak > 0 and reader is not node):
-            continue
-        if values.share_within(8 * values.span / levels) < 0.01:
-            continue
-        producer = tensor.producer
-        for affected in (reader, producer):
+    distributions, operand = calibration.distributions, node.input(_STEEP_AT_ZERO[node.op])
+    if operand not in distributions:
+        return
+    # Follow the magnitudes back to where they are made, usually by a square.
+    chain = [operand]
+    for tensor in chain:
+        if tensor.producer and not layer_weights(tensor.producer):
+            for earlier in tensor.producer.operands:
+                values = distributions.get(earlier)
+                if values and values.below.peak == 0 and earlier not in chain:
+                    chain.append(earlier)
+    # The operand needs several steps. The terms of a mean need one, as their errors average out.
+    span = max(8 * distributions[operand].span, *(distributions[t].span for t in chain))
+    if distributions[operand].share_within(span / (16384 if dtype == INT16 else 255)) >= 0.01:
+        for affected in (node, *(tensor.producer for tensor in chain)):
             if affected and affected.op not in _NEUTRAL and not layer_weights(affected):
                 reasons.setdefault(affected, "small divisors, roots or logarithms")
-        if producer and producer not in seen and not layer_weights(producer):
-            seen.add(producer)
-            pending += [(producer, operand) for operand in producer.operands]
 
 
 def _lets_infinity_out(node: Node, calibration: Calibration, reasons: Mapping[Node, str]) -> bool:

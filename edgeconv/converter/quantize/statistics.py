@@ -16,6 +16,15 @@ HUGE = 1e30
 _FINITE = int(np.array(HUGE, np.float32).view(np.uint32)) >> _DROPPED_BITS
 _EDGES = (np.arange(_FINITE + 1, dtype=np.uint32) << _DROPPED_BITS).view(np.float32)
 _CENTRES = (_EDGES[:-1].astype(np.float64) + _EDGES[1:]) / 2
+_MOST_COUNTED = 1 << 18
+
+
+def even_stride(size: int, wanted: int) -> int:
+    """A stride that takes about that many of a tensor's values, from every channel alike."""
+    stride = max(size // wanted, 1)
+    while math.gcd(stride, size) > 1:
+        stride += 1
+    return stride
 
 
 class Extreme:
@@ -70,7 +79,9 @@ class Distribution:
             low, high = float(flat.min(initial=0)), float(flat.max(initial=0))
         self.below.add(-low)
         self.above.add(high)
-        self._counts += np.bincount(flat.view(np.uint32) >> _DROPPED_BITS, minlength=_BINS)
+        stride = even_stride(flat.size, _MOST_COUNTED)
+        bins = flat[::stride].view(np.uint32) >> _DROPPED_BITS
+        self._counts += stride * np.bincount(bins, minlength=_BINS)
         if values.ndim == 4:
             self._positions += values.size // values.shape[3]
             self.scarcity = values.shape[3] / self._positions

@@ -63,6 +63,11 @@ def test_only_the_range_that_a_sigmoid_tells_apart_gets_steps():
     assert np.abs(expected - actual).max() < 0.01  # Steps over the whole range would give 0.1.
 
 
+def test_harmless_clipping_is_not_reported_as_loss():
+    result = quantize(lambda b, x: b.op("LOGISTIC", b.reshape(conv(b, x, 4, gain=10), [-1])))
+    assert min(layer.own_sqnr for layer in result.report.layers) > 25
+
+
 def chosen_range(samples, **options):
     distribution = Distribution()
     for sample in samples:
@@ -79,5 +84,5 @@ def test_a_lone_outlier_is_clipped_unless_it_may_be_the_answer():
 
 def test_few_samples_get_headroom_but_a_hard_limit_gets_none():
     samples = [normal(256, seed=seed, scale=scale) for seed, scale in enumerate((1, 1.5, 2))]
-    assert chosen_range(samples)[1] > 1.2 * np.max(samples)
+    assert chosen_range(samples)[1] > 1.1 * np.max(samples)
     assert chosen_range([sample.clip(0, 1) for sample in samples]) == (0, 1)

@@ -119,3 +119,20 @@ def test_sizes_computed_in_float_stay_exact():
     samples = [normal(1, 8, width, 4) for width in (5, 8)]
     result = quantize(build, shape=(1, 8, None, 4), samples=samples)
     assert run_litert(result.content, [normal(1, 8, 301, 4)])[1].tolist() == [[3, 24, 903, 12]]
+
+
+def test_a_tiny_constant_does_not_push_a_sum_into_float():
+    result = quantize(lambda b, x: b.op("ADD", x, 1e-6))
+    assert result.operators("int8") == ["ADD"]
+    assert result.sqnr(resolver="AUTO") > 35
+
+
+def test_variances_of_very_different_channels_stay_float():
+    def build(b, x):
+        x = b.op("MUL", x, np.float32([1, 1, 0.2, 0.2]))
+        variance = b.op("MEAN", b.op("SQUARE", x), [1, 2], keep_dims=True)
+        return b.op("MUL", x, b.op("RSQRT", b.op("ADD", variance, 1e-5)))
+
+    result = quantize(build)
+    assert result.operators("float32") == ["MUL", "MEAN", "ADD", "RSQRT"]
+    assert result.sqnr() > 27
