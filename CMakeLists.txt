@@ -17,6 +17,8 @@ find_package(Threads REQUIRED)
 add_compile_options(-Wall -Wextra -ffp-contract=off -fwrapv -fno-math-errno -fno-strict-aliasing
                     $<$<BOOL:${EDGECONV_WERROR}>:-Werror>)
 
+include(cmake/sanitize.cmake)
+
 set(source_dir ${PROJECT_SOURCE_DIR}/kernels_c)
 file(GLOB families CONFIGURE_DEPENDS ${source_dir}/ops/*.c)
 file(GLOB sources CONFIGURE_DEPENDS ${source_dir}/runtime/*.c ${source_dir}/ops/*/*.c
@@ -68,3 +70,6 @@ target_link_libraries(edgeconv_objects PUBLIC Threads::Threads m)
 include(cmake/targets.cmake)
 include(cmake/install.cmake)
 include(cmake/java.cmake)
+if(EDGECONV_SANITIZE)
+  add_subdirectory(tests/robustness)
+endif()

@@ -1,6 +1,7 @@
 /* Decides which tensors share memory and how long each lives, then gives them addresses. */
 #include "runtime/interpreter.h"
 #include "runtime/planner.h"
+#include "runtime/poison.h"
 
 typedef struct {
   ec_graph *graph;
@@ -41,7 +42,8 @@ static void share_memory(ec_graph *g) {
 }
 
 static int add_buffer(arena *a, size_t bytes, int step, uint8_t **target) {
-  a->buffers[a->count] = (ec_buffer){.bytes = bytes, .first = step, .last = step};
+  a->buffers[a->count] =
+      (ec_buffer){.bytes = EC_MAX(bytes, bytes + EC_ARENA_GAP), .first = step, .last = step};
   a->targets[a->count] = target;
   return a->count++;
 }
@@ -102,9 +104,8 @@ static ec_status plan(ec_graph *g, void **temporary) {
   share_memory(g);
   list_buffers(&a);
   EC_TRY(ec_place_buffers(memory, a.buffers, a.count, g->step_count, &g->arena_bytes));
-  uint8_t *block = ec_graph_alloc(g, g->arena_bytes, 1);
-  EC_ALLOCATED(block);
-  assign_addresses(&a, block);
+  EC_ALLOCATED(g->arena = ec_graph_alloc(g, g->arena_bytes, 1));
+  assign_addresses(&a, g->arena);
   return EDGECONV_OK;
 }
 

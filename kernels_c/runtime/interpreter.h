@@ -49,6 +49,7 @@ struct edgeconv_graph {
   void *allocations;
   int step_count;
   ec_step *steps;
+  uint8_t *arena;
   size_t arena_bytes;
 };
 

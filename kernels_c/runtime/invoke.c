@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "runtime/interpreter.h"
+#include "runtime/poison.h"
 
 static double now(void) {
   struct timespec time;
@@ -39,11 +40,14 @@ static ec_status run_graph(ec_graph *g) {
   for (int i = 0; options->observer && i < g->node_count; i++) {
     if (g->nodes[i].mode == EC_NODE_FOLDED) observe(&g->nodes[i]);
   }
-  for (int i = 0; i < g->step_count; i++) {
-    EC_TRY(check_cancel(g));
-    EC_TRY(ec_blame(g->steps[i].nodes[0], run_step(&g->steps[i], options)));
+  ec_status status = EDGECONV_OK;
+  for (ec_step *step = g->steps; status == EDGECONV_OK && step < g->steps + g->step_count; step++) {
+    ec_poison_arena(g, step);
+    status = check_cancel(g);
+    if (status == EDGECONV_OK) status = ec_blame(step->nodes[0], run_step(step, options));
   }
-  return EDGECONV_OK;
+  ec_poison_arena(g, NULL);
+  return status;
 }
 
 static ec_status resize_input(ec_tensor *input, const ec_shape *shape) {

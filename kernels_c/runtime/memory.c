@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "runtime/poison.h"
+
 typedef struct block {
   struct block *next;
   size_t bytes;
@@ -26,7 +28,10 @@ void *ec_alloc(ec_memory *memory, void **list, size_t count, size_t size) {
   *list = b;
   memory->used += b->bytes;
   uint8_t *start = (uint8_t *)(b + 1);
-  return start + (-(uintptr_t)start & (EC_ALIGNMENT - 1));
+  size_t lead = -(uintptr_t)start & (EC_ALIGNMENT - 1);
+  ASAN_POISON_MEMORY_REGION(start, lead);
+  ASAN_POISON_MEMORY_REGION(start + lead + wanted, EC_ALIGNMENT - lead);
+  return start + lead;
 }
 
 void ec_free_list(ec_memory *memory, void **list) {

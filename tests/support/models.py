@@ -10,7 +10,10 @@ owes nothing to our own writer.
 """
 
 import dataclasses
+import hashlib
+import os
 import re
+from pathlib import Path
 
 import flatbuffers
 import numpy as np
@@ -258,7 +261,15 @@ class _AlignedBuffer:
 def pack(model):
     builder = flatbuffers.Builder(1024)
     builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+    content = bytes(builder.Output())
+    _keep_as_seed(content)
+    return content
+
+
+def _keep_as_seed(content):
+    """With EDGECONV_SEEDS set, each small model that a test builds goes there, for the fuzzers."""
+    if (folder := os.environ.get("EDGECONV_SEEDS")) and len(content) <= 1 << 14:
+        Path(folder, hashlib.sha1(content).hexdigest()).write_bytes(content)
 
 
 def unpack(content):
