@@ -100,7 +100,9 @@ def _protect_small_values(
                     chain.append(earlier)
     # The operand needs several steps. The terms of a mean need one, as their errors average out.
     span = max(8 * distributions[operand].span, *(distributions[t].span for t in chain))
-    if distributions[operand].share_within(span / (16384 if dtype == INT16 else 255)) >= 0.01:
+    # In int16, LOG and RSQRT interpolate a table that is no finer than int8.
+    levels = 16384 if dtype == INT16 and node.op not in ("LOG", "RSQRT") else 255
+    if distributions[operand].share_within(span / levels) >= 0.01:
         for affected in (node, *(tensor.producer for tensor in chain)):
             if affected and affected.op not in _NEUTRAL and not layer_weights(affected):
                 reasons.setdefault(affected, "small divisors, roots or logarithms")

@@ -54,7 +54,7 @@ class Extreme:
     def spread(self) -> float:
         """The standard deviation of the samples' peaks, as a share of the highest."""
         if self.count < 2:
-            return 0.2
+            return 0.1
         variance = (self._squares - self._sum**2 / self.count) / (self.count - 1)
         return math.sqrt(max(variance, 0)) / self.peak
 

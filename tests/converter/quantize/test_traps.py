@@ -101,13 +101,14 @@ def test_attention_mask(fill, by):
     assert min(result.sqnr(), result.sqnr(resolver="AUTO")) > 28
 
 
-def test_logarithm_of_a_power_spectrum_stays_float():
+@pytest.mark.parametrize("mode", ["int8", "int16"])
+def test_logarithm_of_a_power_spectrum_stays_float(mode):
     def build(b, x):
         power = b.op("ADD", b.op("SQUARE", x), 1e-2)
         return conv(b, b.op("LOG", power), 4)
 
-    result = quantize(build)
-    assert result.operators("int8") == ["CONV_2D"]
+    result = quantize(build, mode)
+    assert result.operators(mode) == ["CONV_2D"]
     assert result.sqnr() > 35
 
 
