@@ -117,6 +117,13 @@ def test_ranks_that_litert_lacks():
     np.testing.assert_allclose(product, data @ other, atol=1e-5)
 
 
+def test_the_mean_of_a_large_image_keeps_its_digits():
+    b, x = start(1, 800, 800, 1)
+    data = weights(1, 800, 800, 1) + 100
+    (mean,) = run(finish(b, b.op("MEAN", x, [1, 2])), [data])
+    np.testing.assert_allclose(mean, [[data.mean(dtype=np.float64)]], rtol=2e-6)
+
+
 def test_branches_capture_outer_tensors():
     b, x = start(None)
     doubled = b.op("MUL", x, 2)

@@ -142,9 +142,21 @@ def near_ties():
 
 def test_a_tie_broken_by_rounding_is_not_a_mismatch(monkeypatch):
     assert "operator by operator" in str(run_conversion(near_ties()).verification)
-    monkeypatch.setattr(inner, "_JUMPS", set())
+    monkeypatch.setattr(inner, "JUMPS", set())
     with pytest.raises(MismatchError, match="make_y"):
         edgeconv.convert(near_ties())
+
+
+def test_a_sample_that_amplifies_rounding_is_set_aside_and_another_must_match():
+    text = """(float[1, 1, 8, 8] x) => (float[1, 1, 8, 8] y) {
+        wide = Conv(x, w)
+        scaled = Mul(wide, factor)
+        y = Sub(scaled, offset)
+    }"""
+    model = parse(text, w=np.float32([[[[7]]]]), factor=np.float32(1 / 21), offset=np.float32(1000))
+    flat = 3000 + weights(1, 1, 8, 8) / 100
+    found = run_conversion(model, calibration=[{"x": flat}]).verification
+    assert (found.set_aside, found.seeded, len(found.samples)) == (1, True, 2)
 
 
 def test_a_source_that_cannot_run_on_guesses_asks_for_samples():

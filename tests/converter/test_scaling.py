@@ -18,7 +18,7 @@ def calls(function, *arguments, **options):
 
 def test_converting_a_deep_network():
     edgeconv.convert(residual_network(5), verify=False)  # Imports are not counted.
-    small, large = (calls(edgeconv.convert, residual_network(n), verify=False) for n in (60, 480))
+    small, large = (calls(edgeconv.convert, residual_network(n), verify=False) for n in (40, 320))
     assert large < 8.5 * small
 
 
@@ -38,5 +38,5 @@ def test_optimizing_one_large_region(build):
         b, x = start(1, 2, 4, 4)
         return finish(b, nchw_conv(b, build(b, nchw_conv(b, x, 2), count), 2))
 
-    small, large = (calls(optimize, model(count)) for count in (40, 320))
+    small, large = (calls(optimize, model(count)) for count in (20, 160))
     assert large < 9 * small

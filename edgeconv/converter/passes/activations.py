@@ -117,6 +117,8 @@ def _which_smooth(x: Tensor, nodes: Sequence[Node], constants: Sequence[float]) 
     actual = _run(x, nodes, probes)
     if actual is None or not np.isfinite(actual).all():
         return None
+    if abs(actual.reshape(-1)[probes.argmax()] / probes.max() - 1) > _TOLERANCE:
+        return None  # Each of the functions tends to its input, and most groups do not.
     for index, (op, options) in enumerate(_SMOOTH):
         expected = Builder().op(op, probes, **options).data
         allowed = _TOLERANCE * np.abs(probes) + 1e-30

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from edgeconv.converter.passes.simplify import simplify, transposes_to_reshapes
+from edgeconv.graph import Quantization
 from tests.support.graphs import check_rewrite, finish, run, start, weights
 
 
@@ -37,6 +38,15 @@ def test_operators_that_change_nothing_go(build, left):
     b, x = start(None, 4)
     model = finish(b, build(b, b.op("NEG", x)))
     assert check_rewrite(model, simplify) == ["NEG", *left]
+
+
+def test_work_on_quantized_weights_is_done_once():
+    b, x = start(2, 3)
+    stored = b.constant(np.arange(12, dtype=np.int8).reshape(4, 3), None, "w", Quantization(0.5, 1))
+    real = b.op("DEQUANTIZE", stored)
+    part, total = b.slice(real, 0, 1, 3), b.op("SUM", real, [0])
+    model = finish(b, b.op("MUL", b.op("ADD", x, part), total))
+    assert check_rewrite(model, simplify) == ["DEQUANTIZE", "ADD", "MUL"]
 
 
 def test_a_transpose_of_ones_is_a_reshape():
