@@ -40,6 +40,12 @@ function(add_kernels folder isa)
   set(sources ${sources} ${found} PARENT_SCOPE)
 endfunction()
 
+# ARM kernels are written in a good order for in-order cores. Where gcc reorders them before it has
+# allocated registers, it spills.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+  set(in_source_order -fno-schedule-insns -fno-schedule-fusion -fno-tree-ter)
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
@@ -55,9 +61,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     add_kernels(x86 avx512vnni ${avx512} -mavx512vnni)
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  add_kernels(arm neon)
+  add_kernels(arm neon ${in_source_order})
+  add_kernels(arm dotprod ${in_source_order} -march=armv8.2-a+dotprod)
+  add_kernels(arm i8mm ${in_source_order} -march=armv8.2-a+i8mm)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "arm|aarch64")
-  add_kernels(arm neon -march=armv7-a -mfpu=neon-vfpv4)
+  add_kernels(arm neon ${in_source_order} -march=armv7-a -mfpu=neon-vfpv4)
 endif()
 
 add_library(edgeconv_objects OBJECT ${sources} ${families})

@@ -36,6 +36,9 @@ static bool has_avx512(void) {
 }
 static bool has_avx512vnni(void) { return has_avx512() && HAS("avx512vnni"); }
 #endif
+#elif defined(__aarch64__) || defined(__arm__)
+#include "micro/arm/cpu.h"
+#include "micro/arm/layers.h"
 #endif
 
 /* From the slowest to the fastest. */
@@ -56,6 +59,18 @@ static const kernel_set sets[] = {
     {has_avx512vnni,
      {"avx512vnni", &ec_gemm_f32_6x64_avx512, &ec_gemm_u8_6x64_avx512vnni, &ec_depthwise_f32_avx512,
       &ec_depthwise_u8_avx512vnni, &ec_vector_avx512}},
+#elif defined(__aarch64__) || defined(__arm__)
+    {has_neon,
+     {"neon", &ec_gemm_f32_neon, &ec_gemm_i8_neon, &ec_depthwise_f32_neon, &ec_depthwise_i16_neon,
+      &ec_vector_neon}},
+#endif
+#if defined(__aarch64__)
+    {has_dotprod,
+     {"dotprod", &ec_gemm_f32_neon, &ec_gemm_i8_dotprod, &ec_depthwise_f32_neon,
+      &ec_depthwise_i8_dotprod, &ec_vector_neon}},
+    {has_i8mm,
+     {"i8mm", &ec_gemm_f32_neon, &ec_gemm_i8_i8mm, &ec_depthwise_f32_neon, &ec_depthwise_i8_dotprod,
+      &ec_vector_neon}},
 #endif
 };
 

@@ -59,4 +59,6 @@ struct ec_gemm_kernel {
   const ec_gemm_kernel *for_small_weights;
   /* If set, 3x3 layers use it. int16 operands then reach 512, and weights 2295. */
   const ec_winograd_kernel *winograd;
+  /* If set, no weight may be -128. This kernel has the same layout, and takes any. */
+  const ec_gemm_kernel *for_full_range;
 };

@@ -31,7 +31,7 @@ static void sum_pixels(const ec_product *p, ec_gemm_args args, int32_t *sums) {
   args.out = sums;
   args.out_stride = sizeof *sums;
   args.epilogue = &plain;
-  p->kernel->run(&args);
+  p->run(&args);
   for (size_t i = 0; i < args.pixel_count; i++) sums[i] *= p->excess;
 }
 
@@ -55,7 +55,7 @@ void ec_product_run(const ec_product *p, ec_gemm_args args) {
       sum_pixels(p, part, sums);
       part.pixel_bias = sums;
     }
-    p->kernel->run(&part);
+    p->run(&part);
   }
 }
 

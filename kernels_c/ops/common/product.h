@@ -20,6 +20,7 @@ typedef struct {
   const void *small_weights;
 
   const ec_gemm_kernel *kernel;
+  void (*run)(const ec_gemm_args *args); /* the kernel's, or its for_full_range's */
   size_t operand_size, padded_depth, group_bytes;
   uint8_t flip;         /* for the kernel's stage() */
   int32_t operand_zero; /* in_zero as an operand */

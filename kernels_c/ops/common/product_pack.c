@@ -21,6 +21,7 @@ static void choose_kernel(const ec_node *node, ec_product *p) {
     p->small_weights = NULL;
   }
   p->kernel = k;
+  p->run = k->run;
   p->operand_size = k->operand == EC_OPERAND_F32 ? 4 : k->operand == EC_OPERAND_I16 ? 2 : 1;
   if (p->type == EC_FLOAT32) return;
   int shift = (k->operand == EC_OPERAND_U8) - (p->type == EC_UINT8);
@@ -181,4 +182,6 @@ void ec_product_pack(ec_product *p, const void *weights, size_t channel_stride, 
       }
     }
   }
+  const ec_gemm_kernel *full = p->kernel->for_full_range;
+  p->run = full && memchr(p->packed, 0x80, p->groups * p->group_bytes) ? full->run : p->kernel->run;
 }

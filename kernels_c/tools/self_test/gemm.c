@@ -52,6 +52,9 @@ static product random_product(const ec_gemm_kernel *k) {
   p.in_count = p.pixels[p.pixel_count - 1] + p.taps[p.tap_count - 1] + p.depth;
   p.in = random_operands(k->operand, p.in_count, extreme);
   p.weights = random_operands(weight_type(k), p.channel_end * p.tap_count * p.depth, extreme);
+  for (size_t i = 0; k->for_full_range && i < p.channel_end * p.tap_count * p.depth; i++) {
+    p.weights[i] = fmaxf(p.weights[i], -127);
+  }
   int32_t typical_sum = 8000 * sqrtf(p.tap_count * p.depth);
   p.epilogue = random_epilogue(p.channel_end, is_float, random_int(0, EC_STORE_SUMS), typical_sum);
   if (!is_float && !random_int(0, 2)) {

@@ -68,6 +68,8 @@ static int test_set(const ec_kernels *set, const ec_kernels *portable) {
     failures += test((subject){k->name, gemm, k, portable->gemm_i8});
     const ec_gemm_kernel *small = k->for_small_weights;
     if (small) failures += test((subject){small->name, small_gemm, small, portable->gemm_i8});
+    const ec_gemm_kernel *full = k->for_full_range;
+    if (full) failures += test((subject){full->name, gemm, full, portable->gemm_i8});
   }
   for (const ec_depthwise_kernel *k = set->depthwise_f32; k; k = k->fallback) {
     failures += test((subject){k->name, depthwise_f32, k, portable->depthwise_f32});

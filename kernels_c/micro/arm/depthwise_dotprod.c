@@ -1,0 +1,215 @@
+/* Depthwise kernels on sdot. A cell holds four rows of one column, with a lane for each channel.
+ *
+ * A filter seldom fills its cells, so several output rows can share them, each with its weights
+ * moved further down: two rows for 3x3 at stride 1, and four for 5x5. Weights of legacy uint8
+ * models may not fit a byte once they are centred. They are split in two, and both meet each cell.
+ */
+#include "micro/arm/depthwise.h"
+
+enum { CELL_ROWS = 4, CELL_BYTES = CELL_ROWS * BLOCK, MOST_CELL_ROWS = 64 };
+
+EC_INLINE void multiply(cell in, cell w, ints sums[2]) {
+  UNROLL for (int i = 0; i < 2; i++)
+      ACCUMULATE("sdot %0.4s, %1.16b, %2.16b", sums[i], in.half[i], w.half[i]);
+}
+
+#define DOTS ((cell_type){CELL_BYTES, false, multiply})
+
+DEFINE_3X3_PASSES(whole_3x3, DOTS, 1)
+DEFINE_3X3_PASSES(split_3x3, DOTS, 2)
+DEFINE_OTHER_PASSES(other_dots, DOTS)
+
+static size_t cell_rows(const ec_depthwise_shape *s) {
+  return EC_DIV_UP((size_t)s->height, CELL_ROWS);
+}
+
+/* The output rows that share cells. It divides every band. */
+static int32_t sharing(const ec_depthwise_shape *s) {
+  int32_t rows = s->dilation_y > 1 ? 1 : (-s->height & (CELL_ROWS - 1)) / s->stride_y + 1;
+  return rows == 3 ? 2 : rows;
+}
+
+/* The output rows of a band; 0 if the filter is too tall. */
+static int32_t most_rows(const ec_depthwise_shape *s) {
+  return EC_MIN(band_rows(s), (int32_t)(MOST_CELL_ROWS / cell_rows(s)) & -4);
+}
+
+/* The weights of one block for one output row. */
+static size_t filter_bytes(const ec_depthwise_shape *s, int parts) {
+  return parts * cell_rows(s) * s->width * CELL_BYTES;
+}
+
+static size_t block_bytes(const ec_depthwise_shape *s, int parts) {
+  return sizeof(block_header) + sharing(s) * filter_bytes(s, parts);
+}
+
+/* The cells of a band, and then an input row of padding. 0 for a shape that is refused. */
+static size_t scratch_bytes(const ec_depthwise_shape *s) {
+  uint64_t rows = most_rows(s) / sharing(s) * cell_rows(s);
+  uint64_t bytes = (rows * CELL_BYTES + s->channels) * staged_width(s);
+  return rows && s->channels >= BLOCK && bytes <= MOST_SCRATCH ? (size_t)bytes : 0;
+}
+
+/* Packs the filter of one channel for one output row, and returns its sum. */
+static int32_t pack_filter(const ec_depthwise_shape *s, int parts, const int16_t *weights,
+                           size_t top, int8_t *out) {
+  int32_t sum = 0;
+  for (size_t y = top; y < top + s->height; y++) {
+    int8_t *to = out + y / CELL_ROWS * s->width * CELL_BYTES + y % CELL_ROWS;
+    for (int32_t x = 0; x < s->width; x++, weights += s->channels, to += CELL_BYTES) {
+      sum += *weights;
+      *to = (int8_t)(*weights / parts);
+      if (parts == 2) to[filter_bytes(s, 1)] = (int8_t)(*weights - *to);
+    }
+  }
+  return sum;
+}
+
+static bool pack(const ec_depthwise_shape *s, int parts, const int16_t *weights,
+                 const ec_epilogue *e, int8_t *packed) {
+  if (!scratch_bytes(s) || (parts == 2 && cell_rows(s) > 1)) return false;
+  for (size_t i = 0; i < (size_t)s->height * s->width * s->channels; i++) {
+    if (weights[i] < parts * INT8_MIN || weights[i] > parts * INT8_MAX) return false;
+  }
+  for (size_t b = 0; b < block_count(s); b++, packed += block_bytes(s, parts)) {
+    block_header *header = (block_header *)packed;
+    pack_header(e, false, block_start(s, b), header);
+    for (size_t c = 0; c < BLOCK; c++) {
+      int32_t sum = 0;
+      for (size_t row = 0; row < (size_t)sharing(s); row++) {
+        sum = pack_filter(s, parts, weights + block_start(s, b) + c, row * s->stride_y,
+                          (int8_t *)(header + 1) + row * filter_bytes(s, parts) + c * CELL_ROWS);
+      }
+      header->bias[c / LANES][c % LANES] -= s->in_zero * sum;
+    }
+  }
+  return true;
+}
+
+EC_INLINE int8x16_t zip_rows(uint8x8_t a, uint8x8_t b) {
+  return S8(vzip1q_u8(vcombine_u8(a, vdup_n_u8(0)), vcombine_u8(b, vdup_n_u8(0))));
+}
+
+EC_INLINE void stage_cells(bool flips, int count, const uint8_t *const in[CELL_ROWS], size_t *at,
+                           size_t stride, uint8_t *out) {
+  uint8x8_t x[2][CELL_ROWS];
+  UNROLL for (int i = 0; i < count; i++, *at += stride) {
+    OPAQUE(*at);
+    UNROLL for (int y = 0; y < CELL_ROWS; y++) x[i][y] = vld1_u8(in[y] + *at);
+  }
+  UNROLL for (int i = 0; i < count; i++, out += CELL_BYTES) {
+    int8x16_t upper = zip_rows(x[i][0], x[i][1]), lower = zip_rows(x[i][2], x[i][3]);
+    if (flips) upper ^= INT8_MIN, lower ^= INT8_MIN;
+    ints low = (ints)vzip1q_s16(S16(upper), S16(lower)),
+         high = (ints)vzip2q_s16(S16(upper), S16(lower));
+    store(out, low), store(out + VECTOR_BYTES, high);
+  }
+}
+
+typedef struct {
+  const uint8_t *rows[MOST_CELL_ROWS][CELL_ROWS];
+  size_t count, channels, columns, out_row_bytes;
+  uint8_t *cells; /* the first that is not padding */
+  bool flips;
+} band;
+
+EC_INLINE void stage_rows(bool flips, const band *b, size_t channel) {
+  size_t stride = b->channels, columns = b->columns, step = b->out_row_bytes;
+  uint8_t *cells = b->cells;
+  for (size_t i = 0, count = b->count; i < count; i++, cells += step) {
+    const uint8_t *in[] = {b->rows[i][0], b->rows[i][1], b->rows[i][2], b->rows[i][3]};
+    size_t at = channel;
+    uint8_t *out = cells;
+    for (size_t n = columns / 2; n; n--, out += 2 * CELL_BYTES) {
+      OPAQUE(out);
+      stage_cells(flips, 2, in, &at, stride, out);
+    }
+    if (columns % 2) stage_cells(flips, 1, in, &at, stride, out);
+  }
+}
+
+static __attribute__((noinline)) void stage(const band *b, size_t channel) {
+  b->flips ? stage_rows(true, b, channel) : stage_rows(false, b, channel);
+}
+
+/* Finds the input rows of each row of cells, and writes the padding, which all blocks share. */
+static void plan_band(const ec_depthwise_args *d, int32_t row, int32_t out_rows, band *b) {
+  const ec_depthwise_shape *s = d->shape;
+  columns x = find_columns(d);
+  size_t groups = cell_rows(s), in_row_bytes = (size_t)s->in_width * s->channels;
+  b->count = EC_DIV_UP(out_rows, sharing(s)) * groups;
+  b->channels = s->channels;
+  b->columns = x.inside;
+  b->out_row_bytes = x.width * CELL_BYTES;
+  b->cells = (uint8_t *)d->scratch + x.left * CELL_BYTES;
+  b->flips = s->in_flip;
+  uint8_t *padding = (uint8_t *)d->scratch + b->count * b->out_row_bytes;
+  int64_t top = d->top + (int64_t)row * s->stride_y;
+  int64_t end = EC_MIN(top + rows_read(s, out_rows), d->in_rows);
+  bool is_padded = false;
+  for (size_t i = 0; i < b->count; top += (int64_t)sharing(s) * s->stride_y) {
+    int64_t y = top;
+    for (size_t g = 0; g < groups; g++, i++) {
+      UNROLL for (int k = 0; k < CELL_ROWS; k++, y += s->dilation_y) {
+        bool is_inside = y >= 0 && y < end;
+        b->rows[i][k] = is_inside ? (const uint8_t *)d->in + y * in_row_bytes : padding;
+        is_padded |= !is_inside;
+      }
+    }
+  }
+  if (is_padded) memset(padding, s->in_zero ^ s->in_flip, x.inside * s->channels);
+  pad_rows(d->scratch, s->in_zero,
+           (padded_rows){x.left * CELL_BYTES, x.inside * CELL_BYTES, b->out_row_bytes, b->count,
+                         b->count});
+}
+
+static void run_band(const ec_depthwise_args *d, int parts, pass_fn *run, int32_t row, int32_t rows,
+                     pass *p) {
+  const ec_depthwise_shape *s = d->shape;
+  band b;
+  plan_band(d, row, rows, &b);
+  int32_t share = sharing(s);
+  size_t row_bytes = (size_t)s->out_width * s->channels, filter = filter_bytes(s, parts);
+  p->filter_rows = parts * cell_rows(s);
+  p->filter_row_step = parts == 2 ? 0 : b.out_row_bytes;
+  p->cells_step = cell_rows(s) * b.out_row_bytes;
+  p->out_step = share * row_bytes;
+  const uint8_t *packed = d->weights;
+  for (size_t i = 0, count = block_count(s); i < count; i++) {
+    size_t channel = block_start(s, i);
+    stage(&b, channel);
+    p->header = (const block_header *)packed;
+    packed += sizeof(block_header);
+    for (int32_t phase = 0; phase < share; phase++, packed += filter) {
+      p->weights = packed;
+      p->out = (uint8_t *)d->out + (row + phase) * row_bytes + channel;
+      p->out_rows = EC_DIV_UP(rows - phase, share);
+      if (phase < rows) run(p);
+    }
+  }
+}
+
+static void run_bands(const ec_depthwise_args *d, int parts, pass_fn *const *run_3x3) {
+  const ec_depthwise_shape *s = d->shape;
+  pass_fn *run = cell_rows(s) == 1 && is_common(s, 3) ? run_3x3[s->stride_x - 1] : other_dots(s);
+  pass p;
+  start_pass(d, &p);
+  for (int32_t row = 0, most = most_rows(s); row < d->out_rows; row += most) {
+    run_band(d, parts, run, row, EC_MIN(most, d->out_rows - row), &p);
+  }
+}
+
+#define DEFINE_DEPTHWISE(id, parts, run_3x3, fallback)                                          \
+  static size_t id##_packed(const ec_depthwise_shape *s) {                                      \
+    return ec_size_mul(block_count(s), block_bytes(s, parts));                                  \
+  }                                                                                             \
+  static bool id##_pack(const ec_depthwise_shape *s, const void *weights, const ec_epilogue *e, \
+                        void *packed) {                                                         \
+    return pack(s, parts, weights, e, packed);                                                  \
+  }                                                                                             \
+  static void id##_run(const ec_depthwise_args *d) { run_bands(d, parts, run_3x3); }            \
+  const ec_depthwise_kernel ec_##id = {#id,       id##_packed, scratch_bytes,                   \
+                                       id##_pack, id##_run,    fallback}
+
+DEFINE_DEPTHWISE(depthwise_i8_split_dotprod, 2, split_3x3, &ec_depthwise_i16_neon);
+DEFINE_DEPTHWISE(depthwise_i8_dotprod, 1, whole_3x3, &ec_depthwise_i8_split_dotprod);
