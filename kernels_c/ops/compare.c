@@ -49,6 +49,28 @@ static void compare_quantized(const ec_node *node, int64_t *x, const int64_t *y,
   compare_integers(node, x, scaled, count);
 }
 
+EC_INLINE void compare_int32(ec_outcomes o, const int32_t *x, size_t x_step, const int32_t *y,
+                             size_t y_step, uint8_t *restrict out, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    int32_t a = x[i * x_step], b = y[i * y_step];
+    out[i] = ((a < b) & o.less) | ((a == b) & o.equal) | ((a > b) & o.greater);
+  }
+}
+
+/* Masks and one-hot codes can be large. With constant steps the compiler vectorizes this. */
+static void int32_loop(const void *node, const ec_strided *in, void *out, size_t count) {
+  ec_outcomes o = ((const comparison *)((const ec_node *)node)->state)->outcomes;
+  size_t a = in[0].step / sizeof(int32_t), b = in[1].step / sizeof(int32_t);
+  if (a == 1 && b == 0)
+    compare_int32(o, in[0].data, 1, in[1].data, 0, out, count);
+  else if (a == 0 && b == 1)
+    compare_int32(o, in[0].data, 0, in[1].data, 1, out, count);
+  else if (a == 1 && b == 1)
+    compare_int32(o, in[0].data, 1, in[1].data, 1, out, count);
+  else
+    compare_int32(o, in[0].data, a, in[1].data, b, out, count);
+}
+
 EC_REAL_LOOP(real_loop, compare_reals)
 EC_INTEGER_LOOP(integer_loop, compare_integers)
 EC_INTEGER_LOOP(quantized_loop, compare_quantized)
@@ -64,6 +86,7 @@ static ec_status prepare_comparison(ec_node *node) {
   if (a->type == EC_FLOAT32)
     return ec_use_kernel(node, node->kernels->vector->compare_f32, &c->outcomes);
   if (ec_has_type(a, EC_REAL_TYPES)) return ec_use_loop(node, real_loop);
+  if (a->type == EC_INT32 && !ec_is_quantized(a)) return ec_use_loop(node, int32_loop);
   /* LiteRT orders int16 by its stored values, whatever their scales. */
   bool orders = node->op->code != EC_OP_EQUAL && node->op->code != EC_OP_NOT_EQUAL;
   if (!ec_is_quantized(a) || !ec_is_quantized(b) || (orders && a->type == EC_INT16)) {

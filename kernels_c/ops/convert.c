@@ -6,6 +6,13 @@
 EC_REAL_LOOP(cast_reals, NULL)
 EC_INTEGER_LOOP(cast_integers, NULL)
 
+/* Masks can be large. The only operand is dense, so the compiler vectorizes this. */
+static void bools_to_floats(const void *node, const ec_strided *in, void *out, size_t count) {
+  (void)node;
+  const uint8_t *restrict bools = in[0].data;
+  for (size_t i = 0; i < count; i++) ((float *)out)[i] = (float)(uint8_t)EC_MIN(bools[i], 1);
+}
+
 static ec_status use_dequantize(ec_node *node, float scale, int32_t zero_point) {
   const ec_vector_kernels *vector = node->kernels->vector;
   ec_conversion *c = &((ec_unary *)node->state)->conversion;
@@ -34,6 +41,7 @@ static ec_status prepare_cast(ec_node *node) {
   EC_TRY(ec_plan_elementwise(node, 1, NULL));
   if (out->type == EC_FLOAT32 && ec_has_type(in, EC_QUANTIZED_TYPES))
     return use_dequantize(node, 1, 0);
+  if (in->type == EC_BOOL && out->type == EC_FLOAT32) return ec_use_loop(node, bools_to_floats);
   ec_elementwise_fn *kernel = cast_kernel(node->kernels->vector, in->type, out->type);
   if (kernel) return ec_use_kernel(node, kernel, NULL);
   bool is_whole = ec_has_type(in, whole) && ec_has_type(out, whole);

@@ -63,6 +63,7 @@ static ec_status prepare_svdf(ec_node *node) {
                           .weights = weights,
                           .depth = ec_dim(in, 1),
                           .channels = s->filters,
+                          .single_rows = s->batches == 1,
                           .asymmetric = ec_SVDFOptions_asymmetric_quantize_inputs(node->options)};
   EC_TRY(ec_matrix_create(node, &s->matrix));
   if (ec_is_constant(weights)) ec_matrix_pack(&s->matrix, weights->data, s->matrix.depth, 1);

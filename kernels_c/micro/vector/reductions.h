@@ -106,7 +106,31 @@ EC_INLINE void write_scaled(const float *in, float *out, size_t length, f32v cen
   }
 }
 
+/* Detectors have thousands of rows of two classes, so the exponentials of all rows share vectors.
+ */
+static void softmax_short_rows(const float *in, float *out, size_t rows, size_t length,
+                               float beta) {
+  size_t count = rows * length, i = 0;
+  for (size_t at = 0; at < count; at += length) {
+    float peak = in[at];
+    for (size_t k = at + 1; k < at + length; k++) peak = EC_MAX(in[k], peak);
+    for (size_t k = at; k < at + length; k++) out[k] = (in[k] - peak) * beta;
+  }
+  for (; i + LANES <= count; i += LANES)
+    store_floats(out + i, exp_of_negative(load_floats(out + i)));
+  if (i < count) store_lanes(out + i, exp_of_negative(load_lanes(out + i, count - i)), count - i);
+  for (size_t at = 0; at < count; at += length) {
+    float sum = 0;
+    for (size_t k = at; k < at + length; k++) sum += out[k];
+    for (size_t k = at; k < at + length; k++) out[k] /= sum;
+  }
+}
+
 static void softmax(const float *in, float *out, size_t rows, size_t length, float beta, bool log) {
+  if (length <= 4 && beta >= 0 && !log) {
+    softmax_short_rows(in, out, rows, length, beta);
+    return;
+  }
   for (size_t r = 0; r < rows; r++, in += length, out += length) {
     f32v peak =
         beta < 0 ? reduce_row(EC_REDUCE_MIN, in, length) : reduce_row(EC_REDUCE_MAX, in, length);

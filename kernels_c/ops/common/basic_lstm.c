@@ -55,8 +55,11 @@ ec_status ec_prepare_basic_lstm(ec_node *node) {
   b->batches = batches;
   b->units = gates / EC_GATES;
   b->joined = (ec_tensor){.name = in->name, .type = in->type, .quant.zero_point = 128};
-  b->matrix =
-      (ec_matrix){.input = &b->joined, .weights = weights, .depth = depth, .channels = gates};
+  b->matrix = (ec_matrix){.input = &b->joined,
+                          .weights = weights,
+                          .depth = depth,
+                          .channels = gates,
+                          .single_rows = true};
   EC_TRY(ec_matrix_create(node, &b->matrix));
   if (ec_is_constant(weights)) ec_matrix_pack(&b->matrix, weights->data, depth, 1);
   b->sums_at = ec_add_scratch(node, gates, sizeof(int32_t));

@@ -42,6 +42,7 @@ ec_status ec_prepare_batch_product(ec_node *node, ec_batch_product *p) {
                                  .depth = p->depth,
                                  .channels = f->channels,
                                  .asymmetric = p->asymmetric,
+                                 .single_rows = p->rows == 1,
                                  .ignores_zero = is_raw,
                                  .epilogue = requantizes ? &epilogue : NULL};
     EC_TRY(ec_matrix_create(node, &p->products[i]));

@@ -24,7 +24,10 @@ static ec_status plan_matrix(ec_node *node, const ec_cell *c, const ec_tensor *i
                         .weights = weights,
                         .depth = depth,
                         .channels = channels,
-                        .asymmetric = c->asymmetric};
+                        .asymmetric = c->asymmetric,
+                        /* Only what does not depend on the last step is done many steps at once. */
+                        .single_rows = c->steps == 1 || matrix == &c->projector ||
+                                       input == c->sources[EC_FROM_HIDDEN]};
   return ec_matrix_create(node, matrix);
 }
 

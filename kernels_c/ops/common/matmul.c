@@ -6,8 +6,9 @@ struct ec_matmul {
   ec_product product;
 };
 
-ec_status ec_matmul_create(ec_node *node, int type, size_t depth, size_t channels, int32_t a_zero,
-                           int32_t b_zero, const ec_epilogue *epilogue, ec_matmul **matmul) {
+ec_status ec_matmul_create(ec_node *node, int type, size_t depth, size_t channels, bool single_rows,
+                           int32_t a_zero, int32_t b_zero, const ec_epilogue *epilogue,
+                           ec_matmul **matmul) {
   EC_ALLOCATED(*matmul = ec_node_alloc(node, 1, sizeof **matmul));
   ec_product *p = &(*matmul)->product;
   *p = (ec_product){.type = type,
@@ -17,10 +18,11 @@ ec_status ec_matmul_create(ec_node *node, int type, size_t depth, size_t channel
                     .depth = depth,
                     .in_zero = a_zero,
                     .weight_zero = b_zero,
-                    .pixels = SIZE_MAX,
+                    .pixels = single_rows ? 1 : SIZE_MAX,
                     .epilogue = {.min_f32 = -INFINITY, .max_f32 = INFINITY, .mode = EC_STORE_SUMS}};
   if (epilogue) p->epilogue = *epilogue;
   EC_TRY(ec_product_create(node, p));
+  p->pixels = SIZE_MAX; /* any number of rows still works */
   node->scratch_bytes = EC_MAX(node->scratch_bytes, ec_product_flat_scratch(p));
   return EDGECONV_OK;
 }

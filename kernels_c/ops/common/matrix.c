@@ -55,7 +55,8 @@ static ec_status create_converted(ec_node *node, ec_matrix *p) {
                p->depth, MAX_SPLIT_DEPTH);
     rows *= 2;
   }
-  EC_TRY(ec_matmul_create(node, EC_INT8, p->depth, channels, 0, 0, NULL, &p->matmul));
+  EC_TRY(
+      ec_matmul_create(node, EC_INT8, p->depth, channels, p->single_rows, 0, 0, NULL, &p->matmul));
   EC_ALLOCATED(p->weight_sums = ec_node_alloc(node, channels, sizeof(int32_t)));
   if (p->format == EC_FORMAT_16X16) {
     EC_ALLOCATED(p->weight_bytes = ec_node_alloc(node, channels, p->depth));
@@ -72,7 +73,7 @@ ec_status ec_matrix_create(ec_node *node, ec_matrix *p) {
   node->scratch_bytes = 0;
   if (p->format == EC_FORMAT_FLOAT || p->format == EC_FORMAT_BYTES) {
     bool has_zeros = p->format == EC_FORMAT_BYTES && !p->ignores_zero;
-    EC_TRY(ec_matmul_create(node, p->input->type, p->depth, p->channels,
+    EC_TRY(ec_matmul_create(node, p->input->type, p->depth, p->channels, p->single_rows,
                             has_zeros ? p->input->quant.zero_point : 0,
                             has_zeros ? p->weights->quant.zero_point : 0, p->epilogue, &p->matmul));
   } else {

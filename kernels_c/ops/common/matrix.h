@@ -17,6 +17,7 @@ typedef struct {
   const ec_tensor *input, *weights; /* for their types and scales */
   size_t depth, channels;
   bool asymmetric;             /* how EC_FORMAT_DYNAMIC quantizes a row */
+  bool single_rows;            /* a hint that it is mostly run a row at a time */
   bool ignores_zero;           /* sums of bytes are of the stored values */
   const ec_epilogue *epilogue; /* NULL, or what turns sums of bytes into bytes */
 
