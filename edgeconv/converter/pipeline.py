@@ -126,7 +126,7 @@ def run_conversion(
         describe(model, options.mean, options.std, names)
     if is_float or verify:
         result.content = write_model(model)
-    if is_float:
+    if is_float and verify:
         del model  # Its weights are in the bytes now, and the source's runtime needs the memory.
         gc.collect()  # Nodes and tensors refer to each other.
     if verify:
