@@ -150,13 +150,21 @@ def test_a_tie_broken_by_rounding_is_not_a_mismatch(monkeypatch):
 def test_a_sample_that_amplifies_rounding_is_set_aside_and_another_must_match():
     text = """(float[1, 1, 8, 8] x) => (float[1, 1, 8, 8] y) {
         wide = Conv(x, w)
-        scaled = Mul(wide, factor)
-        y = Sub(scaled, offset)
+        third = Div(wide, divisor)
+        y = Sub(offset, third)
     }"""
-    model = parse(text, w=np.float32([[[[7]]]]), factor=np.float32(1 / 21), offset=np.float32(1000))
+    model = parse(text, w=np.float32([[[[7]]]]), divisor=np.float32(21), offset=np.float32(1000))
     flat = 3000 + weights(1, 1, 8, 8) / 100
     found = run_conversion(model, calibration=[{"x": flat}]).verification
     assert (found.set_aside, found.seeded, len(found.samples)) == (1, True, 2)
+
+
+def test_sizes_that_the_source_refuses_do_not_change_the_kind_of_values():
+    model = parse(
+        "(float[1, T] x) => (float[A, B] y) { y = Reshape(x, shape) }", shape=np.array([3, -1])
+    )
+    first, second = (sample["x"] for sample in run_conversion(model).verification.samples)
+    assert first.min() < 0 < second.min() < second.max() <= 1
 
 
 def test_a_source_that_cannot_run_on_guesses_asks_for_samples():

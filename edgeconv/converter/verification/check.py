@@ -11,6 +11,7 @@ from edgeconv.converter.passes.channels_last import Layouts
 from edgeconv.converter.passes.permutations import inverse
 from edgeconv.converter.source import Source
 from edgeconv.converter.verification.inner import Finding, compare_inner
+from edgeconv.converter.verification.inputs import SeededInputs
 from edgeconv.errors import EdgeconvError, InputError, MismatchError, RunError
 from edgeconv.graph import Array, Origin
 from edgeconv.interpreter._session import Session
@@ -34,7 +35,7 @@ class Entry:
     #: The user's samples, if any.
     samples: Iterable[Sample] | None
     #: Guesses, which the source may refuse.
-    seeded: Iterable[Sample]
+    seeded: SeededInputs
     #: Whether the source itself computes in quantized steps.
     quantized: bool
 
@@ -125,8 +126,8 @@ def _given(source: Source, entry: Entry) -> Iterator[tuple[Sample, Sample]]:
 
 def _guessed(source: Source, entry: Entry, required: bool) -> Iterator[tuple[Sample, Sample]]:
     """The seeded samples that the source can run, each with its outputs."""
-    refusals = []
-    for sample in entry.seeded:
+    refusals: list[str] = []
+    for sample in entry.seeded.offers(refusals):
         try:
             yield sample, _expected(source, entry, sample)
             required = False

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 
 import numpy as np
 
@@ -28,6 +28,11 @@ class SeededInputs:
         self._is_static = all(x.is_static for x in graph.inputs)
 
     def __iter__(self) -> Iterator[dict[str, Array]]:
+        return self.offers(())
+
+    def offers(self, refusals: Sized) -> Iterator[dict[str, Array]]:
+        """The caller adds to `refusals` as it goes. A refused size uses up no kind of value."""
+        offered = 0
         for attempt, (batch, size) in enumerate(self._sizes()):
             shapes = [
                 [d if isinstance(d, int) else batch if d in self._batches else size for d in shape]
@@ -36,8 +41,10 @@ class SeededInputs:
             is_small = size == 1 or sum(map(math.prod, shapes)) <= _MOST_ELEMENTS
             if is_small and self._windows_fit(shapes):
                 random = np.random.default_rng(attempt)
+                kind = (offered if self._is_static else offered - len(refusals)) % 4
+                offered += 1
                 yield {
-                    name: np.asarray(_values(random, attempt, dtype, shape, integers)).astype(dtype)
+                    name: np.asarray(_values(random, kind, dtype, shape, integers)).astype(dtype)
                     for (name, dtype, _, integers), shape in zip(self._inputs, shapes, strict=True)
                 }
 
@@ -62,17 +69,16 @@ class SeededInputs:
 
 
 def _values(
-    random: np.random.Generator, attempt: int, dtype: DType, shape: list[int], integers: range
+    random: np.random.Generator, kind: int, dtype: DType, shape: list[int], integers: range
 ) -> Array:
     if dtype.kind in "fc":
         # Signed values; positive ones, for roots and logarithms; and pixels, if those won't do.
-        kind = attempt % 4
         return (
             random.uniform(0.05, 1 if kind == 1 else 255, shape)
             if kind
             else random.standard_normal(shape)
         )
-    if math.prod(shape) == 1 and not attempt % 4:
+    if math.prod(shape) == 1 and kind == 0:
         return np.full(shape, integers[-1])
     return random.integers(integers.start, integers.stop, shape)
 
