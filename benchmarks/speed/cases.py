@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import edgeconv
 from benchmarks.speed.runtimes import Feeds
@@ -78,7 +80,8 @@ def seeded_feeds(model: Path) -> Feeds:
     random = np.random.default_rng(0)
     feeds = {}
     for detail in Interpreter(model_path=str(model)).get_input_details():
-        shape, dtype = detail["shape"], np.dtype(detail["dtype"])
+        shape, dtype = tuple(detail["shape"]), np.dtype(detail["dtype"])
+        values: NDArray[Any]
         if dtype.kind == "f":
             values = random.uniform(-1, 1, shape)
         elif dtype.itemsize == 1:

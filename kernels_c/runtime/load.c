@@ -67,7 +67,8 @@ static ec_status load_node(ec_node *node) {
     ec_tensor *t = node->outputs[i];
     EC_TRY(check_supported(t));
     if (t->storage == EC_VARIABLE) {
-      /* TensorFlow marks an LSTM's initial state as a variable even when an operator computes it. */
+      /* TensorFlow marks an LSTM's initial state as a variable even when an operator computes it.
+       */
       EC_SUPPORT(!t->readers, "the variable '%s' is read before it is written", t->name);
       ec_release_tensor(t);
       t->storage = EC_PLANNED;

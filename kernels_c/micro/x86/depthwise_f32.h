@@ -19,11 +19,13 @@ typedef struct {
 } float_run;
 
 /* `inside` has a bit for each of the tile's input columns that is not padding. */
-EC_INLINE void add_filter_row(int width, int stride, int pixels, const float_run *r, const float *row,
-                              ptrdiff_t at, const float *weights, uint32_t inside, floats *sums) {
+EC_INLINE void add_filter_row(int width, int stride, int pixels, const float_run *r,
+                              const float *row, ptrdiff_t at, const float *weights, uint32_t inside,
+                              floats *sums) {
   floats w[WIDEST_FILTER];
   UNROLL for (int j = 0; j < width; j++) w[j] = MM(loadu_ps)(weights + j * r->channels);
-  UNROLL for (int column = 0; column < (pixels - 1) * stride + width; column++, at += r->pixel_step) {
+  UNROLL for (int column = 0; column < (pixels - 1) * stride + width;
+              column++, at += r->pixel_step) {
     if (!(inside >> column & 1)) continue;
     floats value = MM(loadu_ps)(row + at);
     UNROLL for (int j = 0; j < width; j++) {
@@ -67,10 +69,14 @@ EC_INLINE int32_t float_tile(int width, int stride, int pixels, const float_run 
 /* Rows of 7, 14 and 28 are common, and tiles of 7 fit them. */
 EC_INLINE void float_tiles(int width, int stride, const float_run *r) {
   for (int32_t x = 0, left; (left = r->outputs - x) > 0;) {
-    if (left <= 49 && left % 7 == 0) x += float_tile(width, stride, 7, r, x);
-    else if (left >= WIDEST_TILE) x += float_tile(width, stride, WIDEST_TILE, r, x);
-    else if (left >= 4) x += float_tile(width, stride, 4, r, x);
-    else x += float_tile(width, stride, 1, r, x);
+    if (left <= 49 && left % 7 == 0)
+      x += float_tile(width, stride, 7, r, x);
+    else if (left >= WIDEST_TILE)
+      x += float_tile(width, stride, WIDEST_TILE, r, x);
+    else if (left >= 4)
+      x += float_tile(width, stride, 4, r, x);
+    else
+      x += float_tile(width, stride, 1, r, x);
   }
 }
 
@@ -83,7 +89,8 @@ static void run_5_halving(const float_run *r) { float_tiles(5, 2, r); }
 typedef void float_run_fn(const float_run *r);
 
 static float_run_fn *choose_run(const ec_depthwise_shape *s) {
-  if (s->stride_x == 1) return s->width == 3 ? run_3 : s->width == 5 ? run_5 : s->width == 7 ? run_7 : NULL;
+  if (s->stride_x == 1)
+    return s->width == 3 ? run_3 : s->width == 5 ? run_5 : s->width == 7 ? run_7 : NULL;
   if (s->stride_x != 2 || s->dilation_x != 1) return NULL;
   return s->width == 3 ? run_3_halving : s->width == 5 ? run_5_halving : NULL;
 }
@@ -105,8 +112,10 @@ static void run_float_row(const ec_depthwise_args *d, float_run_fn *run, float_r
 static void run_floats(const ec_depthwise_args *d) {
   const ec_depthwise_shape *s = d->shape;
   size_t channels = s->channels, row_floats = s->in_width * channels;
-  float_run r = {.epilogue = d->epilogue, .channels = channels,
-                 .pixel_step = s->dilation_x * channels, .row_step = s->dilation_y * row_floats};
+  float_run r = {.epilogue = d->epilogue,
+                 .channels = channels,
+                 .pixel_step = s->dilation_x * channels,
+                 .row_step = s->dilation_y * row_floats};
   for (int32_t y = 0; y < d->out_rows; y++) {
     int32_t top = d->top + y * s->stride_y, begin = 0, end = s->height;
     while (begin < end && top + begin * s->dilation_y < 0) begin++;
@@ -128,12 +137,14 @@ static size_t float_scratch_bytes(const ec_depthwise_shape *s) {
   return 0;
 }
 
-static bool pack_floats(const ec_depthwise_shape *s, const void *weights, const ec_epilogue *e, void *packed) {
+static bool pack_floats(const ec_depthwise_shape *s, const void *weights, const ec_epilogue *e,
+                        void *packed) {
   (void)e;
   if (s->channels < LANES || !choose_run(s)) return false;
   memcpy(packed, weights, float_packed_bytes(s));
   return true;
 }
 
-#define DEFINE_DEPTHWISE_F32(name, fallback) \
-  const ec_depthwise_kernel ec_##name = {#name, float_packed_bytes, float_scratch_bytes, pack_floats, run_floats, fallback}
+#define DEFINE_DEPTHWISE_F32(name, fallback)                                                   \
+  const ec_depthwise_kernel ec_##name = {#name,       float_packed_bytes, float_scratch_bytes, \
+                                         pack_floats, run_floats,         fallback}

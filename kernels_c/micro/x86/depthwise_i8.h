@@ -32,7 +32,8 @@ static layout plan_layout(int depth, const ec_depthwise_shape *s) {
     return (layout){0};
   }
   l.taps = l.planes * s->width;
-  l.padded_width = (size_t)(s->out_width - 1) * s->stride_x + (size_t)(s->width - 1) * s->dilation_x + 1;
+  l.padded_width =
+      (size_t)(s->out_width - 1) * s->stride_x + (size_t)(s->width - 1) * s->dilation_x + 1;
   if (ec_size_mul(l.padded_width, s->channels) > INT32_MAX / 64) return (layout){0};
   /* Interleaving writes whole vectors. */
   l.plane_bytes = EC_ROUND_UP(l.padded_width * s->channels * 4, 64) + 4 * VECTOR_BYTES;
@@ -42,7 +43,8 @@ static layout plan_layout(int depth, const ec_depthwise_shape *s) {
 
 static bool weights_fit_bytes(const ec_depthwise_shape *s, const int16_t *weights) {
   int outside = 0;
-  for (size_t i = 0; i < (size_t)s->height * s->width * s->channels; i++) outside |= weights[i] + 128;
+  for (size_t i = 0; i < (size_t)s->height * s->width * s->channels; i++)
+    outside |= weights[i] + 128;
   return !(outside & ~255);
 }
 
@@ -159,8 +161,10 @@ EC_INLINE void dot_tile(int depth, int tap_count, int pixels, ec_requant_mode mo
     const uint8_t *in = r->planes + x * step + channel * 4;
     ints sums[4] = {v->bias, v->bias, v->bias, v->bias};
     const ints *w = v->weights + r->first_weight;
-    UNROLL for (int t = 0; t < tap_count; t++) add_tap(depth, pixels, in + r->taps[t], step, w[t], sums);
-    for (int t = 0; !tap_count && t < r->tap_count; t++) add_tap(depth, pixels, in + r->taps[t], step, w[t], sums);
+    UNROLL for (int t = 0; t < tap_count; t++)
+        add_tap(depth, pixels, in + r->taps[t], step, w[t], sums);
+    for (int t = 0; !tap_count && t < r->tap_count; t++)
+      add_tap(depth, pixels, in + r->taps[t], step, w[t], sums);
     UNROLL for (int p = 0; p < 4; p++) {
       sums[p] = p < pixels ? requantize(mode, sums[p], &v->scaling) : sums[p - 1];
     }
@@ -172,9 +176,11 @@ EC_INLINE void dot_tile(int depth, int tap_count, int pixels, ec_requant_mode mo
 }
 
 /* tap_count is a constant, or 0 for the row's own. */
-EC_INLINE void dot_tiles(int depth, int tap_count, ec_requant_mode mode, const dot_row *r, uint8_t *out) {
+EC_INLINE void dot_tiles(int depth, int tap_count, ec_requant_mode mode, const dot_row *r,
+                         uint8_t *out) {
   size_t x = 0;
-  for (; x + TILE_PIXELS <= r->width; x += TILE_PIXELS) dot_tile(depth, tap_count, 4, mode, r, x, out);
+  for (; x + TILE_PIXELS <= r->width; x += TILE_PIXELS)
+    dot_tile(depth, tap_count, 4, mode, r, x, out);
   if (r->width - x == 3) dot_tile(depth, tap_count, 3, mode, r, x, out);
   if (r->width - x == 2) dot_tile(depth, tap_count, 2, mode, r, x, out);
   if (r->width - x == 1) dot_tile(depth, tap_count, 1, mode, r, x, out);
@@ -202,17 +208,20 @@ EC_INLINE void run_dots(int depth, const ec_depthwise_args *d) {
   r.vector_bytes = l.vector_bytes, r.tap_count = l.taps;
   r.mode = d->epilogue->mode, r.range = load_range(d->epilogue);
   int64_t span = (int64_t)depth * s->dilation_y, held[MAX_PLANES];
-  int64_t end = d->top + (int64_t)(d->out_rows - 1) * s->stride_y + (int64_t)(s->height - 1) * s->dilation_y + 1;
+  int64_t end = d->top + (int64_t)(d->out_rows - 1) * s->stride_y +
+                (int64_t)(s->height - 1) * s->dilation_y + 1;
   for (int p = 0; p < l.planes; p++) held[p] = INT64_MIN;
   for (int32_t y = 0, slot = 0; y < d->out_rows; y++) {
     int phase = y & (l.phases - 1);
     int64_t first = d->top + (int64_t)y * s->stride_y - phase;
     int next = slot + 1 == l.planes ? 0 : slot + 1;
     if (held[next] == first) slot = next; /* the planes form a ring */
-    for (int p = 0, at = slot; phase == 0 && p < l.planes; p++, at = at + 1 == l.planes ? 0 : at + 1) {
+    for (int p = 0, at = slot; phase == 0 && p < l.planes;
+         p++, at = at + 1 == l.planes ? 0 : at + 1) {
       if (held[at] != first + p * span) {
         held[at] = first + p * span;
-        stage_plane(depth, d, &l, held[at], EC_MIN(end, d->in_rows), (uint8_t *)d->scratch + at * l.plane_bytes);
+        stage_plane(depth, d, &l, held[at], EC_MIN(end, d->in_rows),
+                    (uint8_t *)d->scratch + at * l.plane_bytes);
       }
       for (int x = 0; x < s->width; x++) {
         r.taps[p * s->width + x] = at * l.plane_bytes + (size_t)x * s->dilation_x * s->channels * 4;
@@ -223,16 +232,18 @@ EC_INLINE void run_dots(int depth, const ec_depthwise_args *d) {
   }
 }
 
-#define DEFINE_DEPTHWISE_I8(name, depth, fallback)                                              \
-  static size_t packed_bytes_##name(const ec_depthwise_shape *s) {                              \
+#define DEFINE_DEPTHWISE_I8(name, depth, fallback)                                                 \
+  static size_t packed_bytes_##name(const ec_depthwise_shape *s) {                                 \
     return ec_size_mul(EC_DIV_UP((size_t)s->channels, LANES), plan_layout(depth, s).vector_bytes); \
-  }                                                                                             \
-  static size_t scratch_bytes_##name(const ec_depthwise_shape *s) {                             \
-    layout l = plan_layout(depth, s);                                                           \
-    return l.planes * l.plane_bytes;                                                            \
-  }                                                                                             \
-  static bool pack_##name(const ec_depthwise_shape *s, const void *weights, const ec_epilogue *e, void *packed) { \
-    return pack_dots(depth, s, weights, e, packed);                                             \
-  }                                                                                             \
-  static void run_##name(const ec_depthwise_args *d) { run_dots(depth, d); }                    \
-  const ec_depthwise_kernel ec_##name = {#name, packed_bytes_##name, scratch_bytes_##name, pack_##name, run_##name, fallback}
+  }                                                                                                \
+  static size_t scratch_bytes_##name(const ec_depthwise_shape *s) {                                \
+    layout l = plan_layout(depth, s);                                                              \
+    return l.planes * l.plane_bytes;                                                               \
+  }                                                                                                \
+  static bool pack_##name(const ec_depthwise_shape *s, const void *weights, const ec_epilogue *e,  \
+                          void *packed) {                                                          \
+    return pack_dots(depth, s, weights, e, packed);                                                \
+  }                                                                                                \
+  static void run_##name(const ec_depthwise_args *d) { run_dots(depth, d); }                       \
+  const ec_depthwise_kernel ec_##name = {#name,       packed_bytes_##name, scratch_bytes_##name,   \
+                                         pack_##name, run_##name,          fallback}
