@@ -148,6 +148,21 @@ def test_control_flow_that_freezing_has_lowered():
         assert_runs_as(content, [x, i], [function(tf.constant(x), tf.constant(i))])
 
 
+def test_a_list_that_a_loop_appends_to():
+    def program(x, n):
+        ops, kind = tf.raw_ops, {"element_dtype": tf.float32, "element_shape": -1}
+
+        def step(i, items):
+            return i + 1, ops.TensorListPushBack(input_handle=items, tensor=x * tf.cast(i, x.dtype))
+
+        items = ops.EmptyTensorList(max_num_elements=-1, **kind)
+        items = tf.while_loop(lambda i, _: i < n, step, [0, items])[1]
+        return ops.TensorListStack(input_handle=items, **kind)
+
+    others = [[floats(4, 3), np.int32(n)] for n in (1, 5)]
+    check(program, X, np.int32(3), shapes=[(None, 3), ()], also=others)
+
+
 def test_list_operators():
     def program(x):
         ops, kind = tf.raw_ops, {"element_dtype": tf.float32}
