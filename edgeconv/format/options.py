@@ -39,9 +39,11 @@ def _table_name(op: str) -> str | None:
 
 
 @functools.cache
-def _attributes(table: type) -> dict[str, str]:
+def _attributes(table: str) -> dict[str, str]:
     """The generated class's attribute for each of the schema's field names."""
-    return {re.sub("([A-Z])", r"_\1", name).lower(): name for name in vars(table())}
+    return {
+        re.sub("([A-Z])", r"_\1", name).lower(): name for name in vars(getattr(schema, table)())
+    }
 
 
 def unpack_options(op: str, table: Any, graphs: Sequence[Graph]) -> dict[str, Any]:
@@ -49,7 +51,7 @@ def unpack_options(op: str, table: Any, graphs: Sequence[Graph]) -> dict[str, An
     if type(table).__name__ != f"{_table_name(op)}T":
         return {}
     options: dict[str, Any] = {}
-    for field, attribute in _attributes(type(table)).items():
+    for field, attribute in _attributes(type(table).__name__).items():
         value = getattr(table, attribute)
         if field in _ENUMS:
             value = enum_names(_ENUMS[field])[value]
@@ -70,7 +72,7 @@ def pack_options(node: Node, graphs: Mapping[Graph, int]) -> tuple[int, Any]:
     if name is None or (node.op == "RESHAPE" and not node.options):
         return schema.BuiltinOptions.NONE, None
     table = getattr(schema, name + "T")()
-    attributes = _attributes(type(table))
+    attributes = _attributes(type(table).__name__)
     for field, value in node.options.items():
         if field in _ENUMS:
             value = getattr(_ENUMS[field], value)

@@ -15,7 +15,7 @@ _MOST_BYTES = 1 << 27
 
 
 def pack_provenance(graphs: Sequence[Graph], tensors: Sequence[Sequence[Tensor]]) -> bytes | None:
-    entries = [
+    entries: list[dict[str, Sequence[object]]] = [
         {
             "tensors": [t.origin and (t.origin.name, t.origin.perm) for t in listed],
             "nodes": [node.source for node in graph],

@@ -128,8 +128,9 @@ def slice_length(size: Dim, begin: Dim | None, end: Dim | None, step: Dim) -> Di
     """The length of `range(size)[begin:end:step]`."""
     if step == 0:
         raise ValueError("a slice's step is zero")
-    if isinstance(size, int) and not any(isinstance(v, dims.Symbol) for v in (begin, end, step)):
-        return len(range(size)[slice(begin, end, step)])
+    bounds = [bound for bound in (begin, end, step) if not isinstance(bound, dims.Symbol)]
+    if isinstance(size, int) and len(bounds) == 3:
+        return len(range(size)[slice(*bounds)])
     if step == -1 and begin is None and end is None:
         return size
     start = 0 if begin is None else _position(begin, size)

@@ -50,9 +50,11 @@ def output_shapes(node: Node) -> list[Shape]:
 
 def output_type(node: Node, index: int) -> DType:
     if TYPE_OPTIONS.get(node.op) in node.options:
-        return np.dtype(node.options[TYPE_OPTIONS[node.op]])
+        chosen: DType = np.dtype(node.options[TYPE_OPTIONS[node.op]])
+        return chosen
     if node.op in ("TOPK_V2", "UNIQUE") and index == 1:
-        return np.dtype(node.options.get("idx_out_type", np.int32))
+        chosen = np.dtype(node.options.get("idx_out_type", np.int32))
+        return chosen
     if node.op.startswith("NON_MAX_SUPPRESSION"):
         return np.dtype(np.float32 if node.op.endswith("V5") and index == 1 else np.int32)
     return np.dtype(_FIXED_TYPES[node.op]) if node.op in _FIXED_TYPES else main_operand(node).dtype

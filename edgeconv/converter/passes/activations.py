@@ -29,7 +29,11 @@ _SMOOTH: list[tuple[str, dict[str, Any]]] = [
 #: below the 5e-4 by which the two GELUs differ.
 _TOLERANCE = 3e-6
 _MAGNITUDES = np.concatenate([np.linspace(0.01, 8, 400), np.geomspace(1e-4, 1e9, 100)])
-_CLIPS = {(0, 6): "RELU6", (-1, 1): "RELU_N1_TO_1", (0, 1): "RELU_0_TO_1"}
+_CLIPS: dict[tuple[float, float], str] = {
+    (0, 6): "RELU6",
+    (-1, 1): "RELU_N1_TO_1",
+    (0, 1): "RELU_0_TO_1",
+}
 
 
 def recognise_activations(graph: Graph) -> None:
@@ -66,7 +70,7 @@ def _group(last: Node, order: Mapping[Node, int]) -> tuple[Tensor, list[Node]] |
         if has_branched and len(frontier) == 1:
             x = frontier[0][2]
             return (
-                (x, nodes[::-1]) if (x.dtype, x.shape) == (np.float32, last.output.shape) else None
+                (x, nodes[::-1]) if x.dtype == np.float32 and x.shape == last.output.shape else None
             )
     return None
 
@@ -171,8 +175,8 @@ def _clip(graph: Graph, node: Node) -> Tensor | None:
     b, (x, value) = Builder.before(node), outer
     is_lower = node.op == "MAXIMUM"
     other = private_producer(graph, x, *(("MINIMUM",) if is_lower else ("MAXIMUM", "RELU")))
-    inner = other and ((other.input(0), 0) if other.op == "RELU" else _bound(other))
-    bounds = inner and ((value, inner[1]) if is_lower else (inner[1], value))
-    if inner and bounds in _CLIPS:
-        return b.op(_CLIPS[bounds], inner[0])
+    if other and (inner := (other.input(0), 0.0) if other.op == "RELU" else _bound(other)):
+        bounds = (value, inner[1]) if is_lower else (inner[1], value)
+        if bounds in _CLIPS:
+            return b.op(_CLIPS[bounds], inner[0])
     return b.op("RELU", x) if is_lower and value == 0 else None
