@@ -35,7 +35,9 @@ class Planner:
             scales = Scales(self.model, nodes, self.calibration.distributions, self.dtype, fixed)
             planned = {node: self._plan_node(node, scales) for node in nodes}
             if all(planned.values()):
-                return Plan({n: p for n, p in planned.items() if p}, self._ports(scales)), reasons
+                plan = Plan({node: change for node, change in planned.items() if change})
+                self._plan_ports(plan, scales)
+                return plan, reasons
             kept |= {node: "scales too far apart" for node in nodes if not planned[node]}
 
     def _plan_node(self, node: Node, scales: Scales) -> Change | None:
@@ -55,20 +57,34 @@ class Planner:
             return integer_lstm(node, inputs[0], output, self.calibration.distributions)
         return integer_node(node, inputs, output, self.calibration.layers.get(node))
 
-    def _ports(self, scales: Scales) -> dict[Tensor, Grid]:
+    def _plan_ports(self, plan: Plan, scales: Scales) -> None:
         if self.io_type == FLOAT:
-            return {}
-        ports = {}
+            return
+        ports = plan.ports
         for tensor in (*self.model.main.inputs, *self.model.main.outputs):
             values = self.calibration.distributions.get(tensor)
+            border = _source_conversion(tensor)
             if tensor in self.pixels:
                 ports[tensor] = Grid.at(UINT8, 1)
+            elif border and border[1].dtype.itemsize == self.io_type.itemsize:
+                ports[tensor] = border[1].as_type(self.io_type)
+                plan.conversions.add(border[0])
             elif values and self.io_type.itemsize == self.dtype.itemsize:
                 ports[tensor] = scales[tensor].as_type(self.io_type)
             elif values:
                 low, high = choose_range([Use(values, headroom=1)], self.io_type)
                 ports[tensor] = Grid.spanning(low, high, self.io_type)
-        return ports
+
+
+def _source_conversion(port: Tensor) -> tuple[Node, Grid] | None:
+    """The node with which an already quantized source converts a port, and the grid that it has."""
+    if port.producer and port.producer.op == "DEQUANTIZE":
+        node, grid = port.producer, Grid.of(port.producer.input(0))
+    elif not port.producer and [reader.op for reader in port.consumers] == ["QUANTIZE"]:
+        node, grid = port.consumers[0], Grid.of(port.consumers[0].output)
+    else:
+        return None
+    return (node, grid) if port.dtype == FLOAT and grid and not grid.quantization.per_axis else None
 
 
 def constant_grid(node: Node, values: Array, dtype: DType) -> Grid:

@@ -77,7 +77,7 @@ def quantize_model(
     if isinstance(planner, Planner):
         report.warnings += diagnose.lopsided_joins(plan, planner.calibration.distributions)
     if options.mode and not plan.nodes and not kept:
-        report.warnings.append(f"nothing in this model can be stored as {options.mode}")
+        report.warnings.append(f"the model has nothing in float that {options.mode} can replace")
     report.warnings += diagnose.poor_outputs(report)
     return quantized, report
 

@@ -1,0 +1,125 @@
+"""Every float model of the corpus quantizes to a file that LiteRT runs, and we run alike."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+import edgeconv
+from edgeconv import data
+from edgeconv.converter.pipeline import run_conversion
+from edgeconv.errors import InputError
+from edgeconv.format.metadata import read_metadata
+from edgeconv.interpreter._session import Session
+from tests.support.quantizing import operator_types, sqnr
+from tests.support.reference import check_model, invoke, litert_interpreter
+
+KEYWORDS = {"inputs": ["Mfcc"], "input_shapes": {"Mfcc": (1, 49, 10)}}
+QUICK = {
+    "onnx/mnist_cntk.onnx": {},
+    "onnx/dtln_1.onnx": {},
+    "tflite/mlperf_resnet8_f32.tflite": {},
+    "tflite/movie_review_text_f32.tflite": {},
+    "tflite/mp_face_detection_short_f16.tflite": {},
+    "tflite/tflm_mnist_lstm_f32.tflite": {},
+}
+SLOW = {
+    "onnx/basic_pitch.onnx": {},
+    "onnx/fns_candy.onnx": {},
+    "onnx/magika_v3_3.onnx": {},
+    "onnx/ppocr_v2_cls.onnx": {"input_shapes": {"x": (1, 3, 48, 192)}},
+    "onnx/ppocr_v4_rec.onnx": {"input_shapes": {"x": (1, 3, 48, 320)}},
+    "onnx/resnet18.onnx": {},
+    "onnx/silero_vad.onnx": {"input_shapes": {"input": (1, 576), "state": (2, 1, 128)}},
+    "onnx/squeezenet_fp16.onnx": {},
+    "onnx/st_mobilenet_v2_035_128.onnx": {},
+    "onnx/ultraface_rfb_320.onnx": {},
+    "tf/arm_kws_ds_cnn_s.pb": KEYWORDS,
+    "tf/arm_kws_gru_s.pb": {"inputs": ["Mfcc"]},
+    "tf/basic_pitch_savedmodel": {},
+    "tf/espcn_x2.pb": {"input_shapes": {"IteratorGetNext": (1, 64, 64, 1)}},
+    "tf/mlperf_kws_savedmodel": {},
+    "tf/mlperf_resnet8.h5": {},
+    "tflite/basic_pitch_f32.tflite": {},
+    "tflite/deeplabv3_257_f32.tflite": {},
+    "tflite/dtln_1_dynrange.tflite": {},
+    "tflite/lyra_quantizer.tflite": {},
+    "tflite/mlperf_kws_dynrange.tflite": {},
+    "tflite/mlperf_vww_f32.tflite": {},
+    "tflite/mobilenet_v1_025_224_f32.tflite": {},
+    "tflite/mp_face_detection_full_sparse_f16.tflite": {},
+    "tflite/mp_hand_landmark_lite_f16.tflite": {},
+    "tflite/mp_selfie_segmentation_f16.tflite": {},
+}
+RAW_PIXELS = ("candy", "resnet8", "cntk", "squeezenet")
+CASES = [
+    pytest.param(path, mode, marks=[] if path in QUICK and mode == "int8" else pytest.mark.sweep)
+    for path in QUICK | SLOW
+    for mode in ("int8", "int16", "dynamic", "float16")
+]
+
+
+def values_for(corpus, path, details, count):
+    """Photos for an image, and otherwise seeded numbers."""
+    shape, dtype = tuple(details["shape"].tolist()), details["dtype"]
+    random = np.random.default_rng(0)
+    if details["name"] == "sr":
+        return [np.array(16000, dtype)] * count
+    if np.dtype(dtype).kind != "f":
+        return list(random.integers(0, 16, (count, *shape)).astype(dtype))
+    if len(shape) == 4 and "kws" not in path:
+        with contextlib.suppress(InputError):
+            middle = (0, 1) if any(word in path for word in RAW_PIXELS) else (127.5, 127.5)
+            photos = data.samples(
+                corpus / "data/photos", [data.InputSpec("", shape, dtype)], *middle
+            )
+            return [sample[""] for sample, _ in zip(photos, range(count), strict=False)]
+    return list(random.uniform(0 if "dtln" in path else -1, 1, (count, *shape)).astype(dtype))
+
+
+@pytest.mark.parametrize(("path", "mode"), CASES)
+def test_model(corpus, path, mode):
+    options = (QUICK | SLOW)[path] | {"verify": False}
+    plain = litert_interpreter(edgeconv.convert(corpus / path, **options), "AUTO")
+    inputs = plain.get_input_details()
+    samples = list(zip(*(values_for(corpus, path, x, 4) for x in inputs), strict=True))
+    result = run_conversion(corpus / path, quantize=mode, calibration=samples, **options)
+    content, feeds = result.content, list(samples[0])
+    assert "CUSTOM" not in dict(operator_types(content))
+    exact = invoke(plain, feeds)
+    default = invoke(litert_interpreter(content, "AUTO"), feeds)
+    reference = invoke(litert_interpreter(content), feeds)
+    if mode.startswith("int") and not result.quantization.left_float:
+        check_model(content, feeds, expected=[reference], tolerance=0)
+    else:  # A float operator may move a later rounding by a step.
+        for wanted, theirs, ours in zip(exact, reference, Session(content).run(feeds), strict=True):
+            assert sqnr(theirs, ours) > min(sqnr(wanted, theirs) - 3, 60)
+    # A check for collapse only. Some of these models are known to quantize badly.
+    assert sqnr(*(np.concatenate([y.ravel() for y in ys]) for ys in (exact, default))) > 6
+
+
+def test_camera_ready_file_describes_itself(corpus):
+    photos, names = corpus / "data/photos", ["daisy", "dandelion", "rose", "sunflower", "tulip"]
+    content = edgeconv.convert(
+        corpus / "onnx/st_mobilenet_v2_035_128.onnx",
+        quantize="int8",
+        calibration=photos,
+        mean=127.5,
+        std=127.5,
+        io_type="uint8",
+        channels_last=True,
+        labels=["background", *names],
+    )
+    [port], metadata = litert_interpreter(content).get_input_details(), read_metadata(content)
+    assert (port["dtype"], port["quantization"]) == (np.uint8, (1, 0))
+    assert (metadata.inputs[0].mean, metadata.inputs[0].std) == ((0,), (1,))
+    assert metadata.outputs[0].labels == names
+
+
+def test_a_source_keeps_its_metadata(corpus):
+    source = corpus / "tflite/mp_selfie_segmentation_f16.tflite"
+    before = read_metadata(source.read_bytes())
+    after = read_metadata(edgeconv.convert(source, io_type="uint8", mean=0, std=255, verify=False))
+    assert before.about and after.about == before.about
+    assert after.outputs == before.outputs
+    assert (before.inputs[0].std, after.inputs[0].std) == ((255,), (1,))
