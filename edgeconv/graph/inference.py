@@ -1,6 +1,7 @@
 """The types, shapes and scales of an operator's results."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from edgeconv.graph import array_shapes, math_shapes  # noqa: F401 (they register their rules)
 from edgeconv.graph.dims import Shape
@@ -49,15 +50,16 @@ def output_shapes(node: Node) -> list[Shape]:
 
 
 def output_type(node: Node, index: int) -> DType:
+    chosen: DTypeLike
     if TYPE_OPTIONS.get(node.op) in node.options:
-        chosen: DType = np.dtype(node.options[TYPE_OPTIONS[node.op]])
-        return chosen
-    if node.op in ("TOPK_V2", "UNIQUE") and index == 1:
-        chosen = np.dtype(node.options.get("idx_out_type", np.int32))
-        return chosen
-    if node.op.startswith("NON_MAX_SUPPRESSION"):
-        return np.dtype(np.float32 if node.op.endswith("V5") and index == 1 else np.int32)
-    return np.dtype(_FIXED_TYPES[node.op]) if node.op in _FIXED_TYPES else main_operand(node).dtype
+        chosen = node.options[TYPE_OPTIONS[node.op]]
+    elif node.op in ("TOPK_V2", "UNIQUE") and index == 1:
+        chosen = node.options.get("idx_out_type", np.int32)
+    elif node.op.startswith("NON_MAX_SUPPRESSION"):
+        chosen = np.float32 if node.op.endswith("V5") and index == 1 else np.int32
+    else:
+        chosen = _FIXED_TYPES.get(node.op) or main_operand(node).dtype
+    return np.dtype(chosen)
 
 
 def inherited_quantization(node: Node, index: int) -> Quantization | None:
