@@ -2,6 +2,7 @@
 
 import fcntl
 import functools
+import platform
 import shutil
 import subprocess
 from pathlib import Path
@@ -25,15 +26,38 @@ def output_of(*command, **options):
     return result.stdout
 
 
+def _build(name, preset, settings, target="all"):
+    folder = ROOT / "build" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "tests.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Several pytest processes may ask at once.
+        defines = [f"-D{key}={value}" for key, value in settings.items()]
+        output_of("cmake", "--preset", preset, "-B", folder, *defines, cwd=ROOT)
+        output_of("cmake", "--build", folder, "--target", target)
+    return folder
+
+
 @functools.cache
 def build(preset):
     """The folder with the preset's edgeconv-run and libraries, and on the host Java's too."""
     need("cmake", COMPILERS[preset])
-    folder = ROOT / "build" / preset
-    folder.mkdir(parents=True, exist_ok=True)
-    java = f"-DEDGECONV_JAVA={preset == 'host' and bool(shutil.which('javac'))}"
-    with open(folder / "tests.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Several pytest processes may ask at once.
-        output_of("cmake", "--preset", preset, java, cwd=ROOT)
-        output_of("cmake", "--build", "--preset", preset, cwd=ROOT)
-    return folder
+    java = preset == "host" and bool(shutil.which("javac"))
+    return _build(preset, preset, {"EDGECONV_JAVA": java})
+
+
+@functools.cache
+def build_x86(emulated=False):
+    """The folder with an x86-64 edgeconv-run, on any host. See EDGECONV_EMULATE_X86."""
+    if platform.machine() == "x86_64" and not emulated:
+        return build("host")
+    need("cmake", "x86_64-linux-gnu-gcc")
+    if emulated and not Path("/usr/include/simde").is_dir():
+        pytest.skip("needs libsimde-dev")
+    settings = {
+        "CMAKE_SYSTEM_NAME": "Linux",
+        "CMAKE_SYSTEM_PROCESSOR": "x86_64",
+        "CMAKE_C_COMPILER": "x86_64-linux-gnu-gcc",
+        "EDGECONV_STATIC_RUN": True,
+        "EDGECONV_EMULATE_X86": emulated,
+    }
+    return _build("x86_64-emulated" if emulated else "x86_64", "host", settings, "edgeconv-run")
