@@ -13,29 +13,29 @@ def _by_type(operators: str, **versions: int) -> dict[str, dict[str, int]]:
 
 #: The version that introduced each type of the main operand.
 _TYPES = {
-    **_by_type("ABS", INT8=2, INT16=3, INT32=5),
-    **_by_type("ADD", INT8=2, INT16=3, INT64=4),
+    **_by_type("ABS", INT8=2, UINT8=2, INT16=3, INT32=5),
+    **_by_type("ADD", INT8=2, INT16=3, INT64=4, FLOAT16=6),
     **_by_type("ARG_MAX ARG_MIN", INT8=2, BOOL=3),
     **_by_type(
-        "AVERAGE_POOL_2D MAX_POOL_2D SOFTMAX MEAN REDUCE_MAX REDUCE_MIN LOGISTIC TANH RELU RELU6 "
-        "PAD PADV2 MIRROR_PAD BATCH_MATMUL",
+        "AVERAGE_POOL_2D MAX_POOL_2D SOFTMAX MEAN REDUCE_MAX REDUCE_MIN LOGISTIC TANH RELU6 "
+        "MIRROR_PAD BATCH_MATMUL LESS GREATER_EQUAL",
         INT8=2,
         INT16=3,
     ),
-    **_by_type("BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND MAXIMUM MINIMUM MUL", INT8=2, INT16=4),
+    **_by_type("BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND MAXIMUM MINIMUM", INT8=2, INT16=4),
     **_by_type("BROADCAST_TO", INT8=3, INT16=3),
-    **_by_type("CAST", UINT32=2, UINT16=4, FLOAT64=5, FLOAT16=5, INT4=6, BFLOAT16=7),
+    **_by_type("CAST", UINT32=2, INT8=3, UINT16=4, FLOAT64=5, FLOAT16=5, INT4=6, BFLOAT16=7),
     **_by_type("CONCATENATION PACK", INT8=2, INT16=3, UINT32=4),
     **_by_type("CONV_2D DEPTHWISE_CONV_2D", INT8=3, INT16=4),
     **_by_type(
-        "DEPTH_TO_SPACE SPACE_TO_DEPTH GREATER GREATER_EQUAL LESS LESS_EQUAL LOG_SOFTMAX "
+        "DEPTH_TO_SPACE SPACE_TO_DEPTH GREATER LESS_EQUAL LOG_SOFTMAX "
         "L2_NORMALIZATION SQUARED_DIFFERENCE",
         INT8=2,
     ),
     **_by_type("DEQUANTIZE", INT8=2, INT16=3, FLOAT16=3, INT4=6),
     **_by_type("DYNAMIC_UPDATE_SLICE", FLOAT16=3, INT16=4),
-    **_by_type("EQUAL NOT_EQUAL", INT8=2, STRING=3),
-    **_by_type("EXP LOG REDUCE_PROD SUM", INT8=2, INT16=2),
+    **_by_type("EQUAL", INT8=2, STRING=3, INT16=5),
+    **_by_type("EXP LOG REDUCE_PROD SQRT SUM", INT8=2, INT16=2),
     **_by_type("FILL", BOOL=2, STRING=2, INT8=3, INT16=3, FLOAT16=4),
     **_by_type("FLOOR_DIV", FLOAT32=2, INT8=3, INT16=3),
     **_by_type("FLOOR_MOD", INT8=2, INT16=2),
@@ -44,7 +44,11 @@ _TYPES = {
     **_by_type("GATHER_ND", STRING=2, INT16=3, BOOL=5),
     **_by_type("GELU", INT8=2, UINT8=2, INT16=3),
     **_by_type("LEAKY_RELU", INT16=2),
+    **_by_type("MUL", INT8=2, INT16=4, INT64=5, COMPLEX64=6, UINT32=7, FLOAT16=8),
+    **_by_type("NOT_EQUAL", INT8=2, STRING=3, INT16=4),
+    **_by_type("PAD PADV2", INT8=2, INT16=3, BOOL=5),
     **_by_type("RANGE", INT64=2),
+    **_by_type("RELU", INT8=2, UINT8=2, INT16=3),
     **_by_type("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", INT8=2, INT16=4),
     **_by_type("REVERSE_V2", BOOL=2, INT8=3),
     **_by_type("RSQRT TOPK_V2", INT8=2, INT16=3),
@@ -61,7 +65,7 @@ _TYPES = {
     **_by_type("TRANSPOSE", INT8=2, BOOL=3, INT16=5),
     **_by_type("TRANSPOSE_CONV", INT8=2),
     **_by_type("UNIDIRECTIONAL_SEQUENCE_LSTM", INT16=5),
-    **_by_type("UNPACK", INT8=2, UINT8=2, BOOL=3, INT16=4),
+    **_by_type("UNPACK", INT8=2, UINT8=2, BOOL=3, INT16=4, FLOAT16=5),
     **_by_type("WHERE", FLOAT32=2, INT8=2, UINT8=2, INT32=2, UINT32=2, INT64=2),
 }
 _MAIN_OPERAND = {
@@ -98,6 +102,10 @@ def operator_version(node: Node) -> int:
 
 def _per_axis(tensor: Tensor) -> bool:
     return tensor.quantization is not None and tensor.quantization.per_axis
+
+
+def _scale(tensor: Tensor) -> float:
+    return float(tensor.quantization.scale[0]) if tensor.quantization else 0
 
 
 def _special_cases(node: Node, x: Tensor) -> Iterator[int]:
@@ -140,9 +148,13 @@ def _special_cases(node: Node, x: Tensor) -> Iterator[int]:
             yield 3
         case "BROADCAST_TO":
             yield 2  # Version 1 was withdrawn.
-        case "MUL" if x.dtype == "int64":
-            yield 5
+        case "ABS" | "ADD" | "MUL" if x.dtype == "int16" and not x.quantization:
+            yield {"ABS": 4, "ADD": 5, "MUL": 7}[node.op]
+        case "MUL" if _scale(x) * _scale(second) >= _scale(node.output) > 0:
+            yield 3
+        case "GATHER" | "GATHER_ND" if second.dtype == "int16":
+            yield 6 if node.op == "GATHER" else 4
         case "TRANSPOSE" if x.rank > 5:
-            yield 6
+            yield 6 if x.rank == 6 else 8
         case "DYNAMIC_UPDATE_SLICE" if node.input(2).dtype == "int64":
             yield 2
