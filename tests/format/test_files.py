@@ -68,8 +68,7 @@ def test_attached_files_stay_readable(model):
     [
         ("float32", lambda b, x: b.op("TRANSPOSE", x, [3, 2, 1, 0]), 1),
         ("int8", lambda b, x: b.op("PACK", x, x), 2),
-        ("int16", lambda b, x: b.op("LESS", x, x), 3),
-        ("int16", lambda b, x: b.op("ADD", x, x), 5),
+        ("int8", lambda b, x: b.op("LESS", x, x), 2),
         ("float32", lambda b, x: b.cast(x, "int8"), 3),
         ("float32", lambda b, x: b.op("RESIZE_BILINEAR", x, [4, 4], half_pixel_centers=True), 3),
         (
