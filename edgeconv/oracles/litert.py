@@ -5,25 +5,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeconv.format.reader import read_model
-from edgeconv.graph import Array
-from edgeconv.oracles.runtime import Runtime
+from edgeconv.graph import Array, Node
+from edgeconv.oracles.runtime import KnownFault, Runtime
 
 _NO_KERNEL = ("Didn't find op", "unresolved custom op")
 
 
 def run(content: bytes, feeds: Sequence[Array]) -> list[Array]:
+    nodes = list(read_model(content).nodes())
+    # The reference's LOCAL_RESPONSE_NORMALIZATION has a window one short of the definition.
+    if any(node.op == "LOCAL_RESPONSE_NORMALIZATION" for node in nodes):
+        return _stand_in(content, feeds, nodes)
     try:
         return _invoke(content, feeds, "BUILTIN_REF")
     except (RuntimeError, ValueError) as error:
         if not any(phrase in str(error) for phrase in _NO_KERNEL):
             raise
-        # A few operators have no reference kernel. The other kernels round quantized results
-        # differently, so they may stand in only where no neighbour would suffer from that.
-        graph = read_model(content).main
-        if len(graph) > 1 and any(tensor.quantization for tensor in graph.tensors()):
-            raise
-        is_custom = any(node.op == "CUSTOM" for node in graph)
-        return _invoke(content, feeds, "AUTO" if is_custom else "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
+    return _stand_in(content, feeds, nodes)
+
+
+def _stand_in(content: bytes, feeds: Sequence[Array], nodes: Sequence[Node]) -> list[Array]:
+    """The default kernels. They round quantized results differently, so none may be a neighbour."""
+    if len(nodes) > 1 and any(x.quantization for node in nodes for x in node.operands):
+        raise ValueError("the model has an operator without a sound reference kernel")
+    is_custom = any(node.op == "CUSTOM" for node in nodes)
+    return _invoke(content, feeds, "AUTO" if is_custom else "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
 
 
 def run_optimized(content: bytes, feeds: Sequence[Array]) -> list[Array]:
@@ -52,4 +58,24 @@ def _invoke(content: bytes, feeds: Sequence[Array], resolver: str) -> list[Array
     ]
 
 
-RUNTIME = Runtime("litert", run, modules=["ai_edge_litert"], run_optimized=run_optimized)
+KNOWN_FAULTS = [
+    KnownFault(
+        "A time-major dynamic-range BIDIRECTIONAL_SEQUENCE_RNN repeats the sequence for each step",
+        lambda node: (
+            node.op == "BIDIRECTIONAL_SEQUENCE_RNN"
+            and node.options.get("time_major", False)
+            and node.input(1).dtype.kind != "f"
+        ),
+    ),
+    KnownFault(
+        "A batch-major BIDIRECTIONAL_SEQUENCE_LSTM with merged outputs misplaces a batch's state",
+        lambda node: (
+            node.op == "BIDIRECTIONAL_SEQUENCE_LSTM"
+            and node.options.get("merge_outputs", False)
+            and not node.options.get("time_major", False)
+        ),
+    ),
+]
+RUNTIME = Runtime(
+    "litert", run, ["ai_edge_litert"], run_optimized=run_optimized, known_faults=KNOWN_FAULTS
+)

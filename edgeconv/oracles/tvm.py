@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeconv.format.reader import read_model
 from edgeconv.format.writer import write_model
-from edgeconv.graph import Array, Graph, Model, Node, Tensor
+from edgeconv.graph import Array, Graph, Model, Node, Shape, Tensor
 from edgeconv.graph.operators import ELEMENTWISE, KEEP_SCALE, MOVES
 from edgeconv.oracles.runtime import Runtime
 from edgeconv.oracles.tvm_faults import KNOWN_FAULTS
@@ -20,6 +20,11 @@ _COPIES = (MOVES.keys() | KEEP_SCALE | {"ARG_MAX", "ARG_MIN", "SHAPE", "RANK", "
     "RESIZE_BILINEAR",
     "EMBEDDING_LOOKUP",
     "SPACE_TO_BATCH_ND",
+}
+#: It can compile transposed convolutions only with channels first.
+_TRANSPOSED_LAYOUTS = {
+    "TRANSPOSE_CONV": ("relax.nn.conv2d_transpose", ["NCHW", "IOHW"]),
+    "CONV_3D_TRANSPOSE": ("relax.nn.conv3d_transpose", ["NCDHW", "IODHW"]),
 }
 _SETTINGS_FIRST = ("FILL", "RANGE", "SPLIT", "TRANSPOSE_CONV", "CONV_3D_TRANSPOSE")
 _LARGEST_SETTING = 64
@@ -72,20 +77,43 @@ def _is_setting(tensor: Tensor, node: Node) -> bool:
 
 
 def _respell(graph: Graph, node: Node) -> None:
-    if node.op in ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "TRANSPOSE_CONV"):
+    for state in node.operands:
+        if state.is_variable and state.dtype.kind == "f":  # It has no notion of initial state.
+            state.data = np.zeros(_sizes(state.shape), state.dtype)
+    if node.op in ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", *_TRANSPOSED_LAYOUTS):
         node.set_inputs(node.operands)  # It reads a bias that is marked as absent.
-    if node.op == "FULLY_CONNECTED" and node.input(0).rank != 2 and node.input(0).is_static:
+    elif node.op == "EMBEDDING_LOOKUP":
+        node.set_inputs(reversed(node.inputs))  # It expects the table first.
+    elif node.op in ("GATHER_ND", "SCATTER_ND"):
+        # It wrongly moves the indices' last axis to the front, which this undoes beforehand.
+        place = int(node.op == "GATHER_ND")
+        shape = node.input(place).shape
+        order = [*range(1, len(shape)), 0]
+        _insert(graph, node, place, "TRANSPOSE", order, (*shape[1:], *shape[:1]))
+    elif node.op == "FULLY_CONNECTED" and not node.options.get("keep_num_dims"):
         x, depth = node.input(0), _count(node.input(1).shape[1:])
-        sizes = (_count(x.shape) // depth, depth)
-        rows = Tensor("", x.dtype, sizes, quantization=x.quantization)
-        target = Tensor.constant("", np.array(sizes, np.int32))
-        if not node.options.get("keep_num_dims"):
-            graph.insert_before(node, Node("RESHAPE", [x, target], [rows]))
-            node.set_input(0, rows)
+        if x.shape[1:] != (depth,) and x.is_static:  # It does not flatten its input.
+            rows = (_count(x.shape) // depth, depth)
+            _insert(graph, node, 0, "RESHAPE", rows, rows)
 
 
-def _count(shape: Sequence[object]) -> int:
-    return math.prod(size for size in shape if isinstance(size, int))
+def _insert(
+    graph: Graph, node: Node, place: int, op: str, setting: Sequence[int], shape: Shape
+) -> None:
+    x = node.input(place)
+    result = Tensor("", x.dtype, shape, quantization=x.quantization)
+    graph.insert_before(
+        node, Node(op, [x, Tensor.constant("", np.array(setting, np.int32))], [result])
+    )
+    node.set_input(place, result)
+
+
+def _sizes(shape: Shape) -> list[int]:
+    return [size for size in shape if isinstance(size, int)]
+
+
+def _count(shape: Shape) -> int:
+    return math.prod(_sizes(shape))
 
 
 def _products(node: Node) -> int:
@@ -98,6 +126,7 @@ def _products(node: Node) -> int:
 
 @functools.cache
 def _aided_converter() -> Any:
+    from tvm import relax, topi
     from tvm.relax.frontend.tflite.tflite_frontend import OperatorConverter
 
     class Converter(OperatorConverter):  # type: ignore[misc]
@@ -108,6 +137,24 @@ def _aided_converter() -> Any:
             if self.has_expr(index):
                 return super().get_expr(index)
             return self.get_tensor_expr(self.get_tensors([index])[0])
+
+        # Its own versions of these three call its kernels with the wrong arguments.
+
+        def convert_expand_dims(self, op: Any) -> Any:
+            x, axis = self._data_and_settings(op)
+            return relax.op.expand_dims(x, int(axis.item()))
+
+        def convert_batch_to_space_nd(self, op: Any) -> Any:
+            x, block, crops = self._data_and_settings(op)
+            return self.bb.emit_te(topi.nn.batch_to_space_nd, x, block.tolist(), *crops.T.tolist())
+
+        def convert_space_to_batch_nd(self, op: Any) -> Any:
+            x, block, pads = self._data_and_settings(op)
+            return self.bb.emit_te(topi.nn.space_to_batch_nd, x, block.tolist(), *pads.T.tolist())
+
+        def _data_and_settings(self, op: Any) -> list[Any]:
+            x, *settings = self.get_input_tensors(op)
+            return [self.get_tensor_expr(x), *map(self.get_tensor_value, settings)]
 
     return Converter
 
@@ -121,8 +168,9 @@ def _compile(content: bytes, aided: bool, llvm_level: int) -> Any:
 
     aids = {"op_converter": _aided_converter()} if aided else {}
     module = from_tflite(tflite.Model.GetRootAsModel(content, 0), **aids)
-    if aided and any(node.op == "TRANSPOSE_CONV" for node in read_model(content).nodes()):
-        layouts = {"relax.nn.conv2d_transpose": ["NCHW", "IOHW"]}
+    present = {node.op for node in read_model(content).nodes()} & _TRANSPOSED_LAYOUTS.keys()
+    if aided and present:
+        layouts = dict(_TRANSPOSED_LAYOUTS[op] for op in present)
         module = relax.transform.ConvertLayout(layouts)(module)
     target = tvm.target.Target({"kind": "llvm", "opt-level": llvm_level})
     # Checks on each kernel's arguments are most of the code, and the VM has checked them already.

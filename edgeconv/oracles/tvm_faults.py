@@ -9,7 +9,38 @@ FAULTS = {
     ),
     "nearest corners": KnownFault(
         "RESIZE_NEAREST_NEIGHBOR with align_corners rounds ties to even",
-        lambda node: node.op == "RESIZE_NEAREST_NEIGHBOR" and node.options["align_corners"],
+        lambda node: (
+            node.op == "RESIZE_NEAREST_NEIGHBOR" and node.options.get("align_corners", False)
+        ),
+    ),
+    "time-major rnn": KnownFault(
+        "A time-major UNIDIRECTIONAL_SEQUENCE_RNN gives a batch-major result",
+        lambda node: (
+            node.op == "UNIDIRECTIONAL_SEQUENCE_RNN" and node.options.get("time_major", False)
+        ),
+    ),
+    "lstm activation": KnownFault(
+        "Each LSTM applies its activation to the output, and always tanh inside the cell",
+        lambda node: node.op.endswith("LSTM"),
+    ),
+    "svdf": KnownFault(
+        "SVDF filters its state before the new input has entered it",
+        lambda node: node.op == "SVDF",
+    ),
+    "scatter": KnownFault(
+        "SCATTER_ND keeps one update for a repeated index, rather than their sum",
+        lambda node: node.op == "SCATTER_ND",
+    ),
+    "gather batch": KnownFault(
+        "GATHER ignores batch_dims",
+        lambda node: node.op == "GATHER" and bool(node.options.get("batch_dims")),
+    ),
+    "transposed activation": KnownFault(
+        "TRANSPOSE_CONV ignores its fused activation",
+        lambda node: (
+            node.op == "TRANSPOSE_CONV"
+            and node.options.get("fused_activation_function", "NONE") != "NONE"
+        ),
     ),
 }
 KNOWN_FAULTS = list(FAULTS.values())

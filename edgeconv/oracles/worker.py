@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import importlib
 import multiprocessing
 import os
 import signal
@@ -9,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from edgeconv.errors import RunError
 
 T = TypeVar("T")
 _LONGEST_REASON = 300
+_SECONDS_TO_START = 600
 _START = f"from {__name__} import serve; serve()"
 
 
@@ -27,7 +29,8 @@ class HangError(RunError):
 class Worker:
     """Starts at the first call, and again at the first call after a crash."""
 
-    def __init__(self) -> None:
+    def __init__(self, modules: Sequence[str] = ()) -> None:
+        self._modules = modules
         self._process: subprocess.Popen[bytes] | None = None
         self._lock = threading.Lock()
 
@@ -36,16 +39,21 @@ class Worker:
         with self._lock:
             if self._process is None or self._process.poll() is not None:
                 self._start()
-            try:
-                self._connection.send((function, arguments))
-                if not self._connection.poll(timeout):
-                    raise HangError(f"gave no answer in {timeout:g} s")
-                failure, result = self._connection.recv()
-            except (EOFError, OSError):
-                raise RunError(self._describe_crash()) from None
-            except BaseException:
-                self.stop()  # Its late answer would be taken for the next call's.
-                raise
+                # Or a short timeout would end every new process before it had imported TVM.
+                self._ask(_import_all, [self._modules], max(timeout, _SECONDS_TO_START))
+            return self._ask(function, arguments, timeout)
+
+    def _ask(self, function: Callable[..., T], arguments: Sequence[object], timeout: float) -> T:
+        try:
+            self._connection.send((function, arguments))
+            if not self._connection.poll(timeout):
+                raise HangError(f"gave no answer in {timeout:g} s")
+            failure, result = self._connection.recv()
+        except (EOFError, OSError):
+            raise RunError(self._describe_crash()) from None
+        except BaseException:
+            self.stop()  # Its late answer would be taken for the next call's.
+            raise
         if failure:
             raise RunError(failure)
         return result  # type: ignore[no-any-return]
@@ -84,16 +92,21 @@ class Worker:
         return f"ended with status {status}: {log.splitlines()[-1:]}"[:_LONGEST_REASON]
 
 
-def worker_for(name: str) -> Worker:
+def worker_for(modules: Sequence[str]) -> Worker:
     """One for each oracle, kept until exit, since importing TVM takes seconds."""
-    return _worker(name, os.getpid())  # A forked child must not share its parent's.
+    return _worker(tuple(modules), os.getpid())  # A forked child must not share its parent's.
 
 
 @functools.cache
-def _worker(name: str, owner: int) -> Worker:
-    worker = Worker()
+def _worker(modules: tuple[str, ...], owner: int) -> Worker:
+    worker = Worker(modules)
     atexit.register(lambda: worker.stop() if os.getpid() == owner else None)
     return worker
+
+
+def _import_all(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
 
 
 def serve() -> None:

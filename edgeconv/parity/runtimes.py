@@ -29,8 +29,10 @@ def load_oracle(name: str, timeout: float) -> Runtime:
     if not all(map(importlib.util.find_spec, runtime.modules)):
         raise InputError(f"the oracle '{name}' is not installed: pip install 'edgeconv[parity]'")
 
+    worker = worker_for([*runtime.modules, runtime.run.__module__])
+
     def remote(run: Run) -> Run:
-        return lambda content, feeds: worker_for(name).call(run, content, feeds, timeout=timeout)
+        return lambda content, feeds: worker.call(run, content, feeds, timeout=timeout)
 
     optimized = runtime.run_optimized and remote(runtime.run_optimized)
     return dataclasses.replace(runtime, run=remote(runtime.run), run_optimized=optimized)
