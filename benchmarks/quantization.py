@@ -174,7 +174,8 @@ def compare(corpus: Path, name: str, calibration_count: int, unseen_count: int) 
     )
     results = onnx_results if path.suffix == ".onnx" else keras_results
     exact, peers = results(path, calibration, unseen)
-    content = edgeconv.convert(path, quantize="int8", calibration=calibration)
+    feeds = [{"": values} for values in calibration]  # A model's only input needs no name.
+    content = edgeconv.convert(path, quantize="int8", calibration=feeds)
     ours = run_tflite(Interpreter(model_content=content), list(exact), unseen)
     for output, expected in exact.items():
         theirs = {peer: sqnr(expected, outputs[output]) for peer, outputs in peers.items()}

@@ -121,7 +121,7 @@ def _read_tensor(table: schema.TensorMetadata, data: bytes) -> TensorMetadata:
         std=_numbers(options.std) if options else None,
         labels=_read_lines(data, _text(file.name)) if file else None,
         image=image,
-        grayscale=image and content.colorSpace == schema.ColorSpaceType.GRAYSCALE,
+        grayscale=getattr(content, "colorSpace", None) == schema.ColorSpaceType.GRAYSCALE,
         labels_values=bool(file and file.type == schema.AssociatedFileType.TENSOR_VALUE_LABELS),
         box_order=_box_order(content),
     )
