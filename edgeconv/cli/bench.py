@@ -8,7 +8,7 @@ from typer import Option
 from edgeconv.cli import options
 from edgeconv.cli.terminal import print_json, print_table, say, scaled
 from edgeconv.data.feeds import read_feeds, seeded_feeds
-from edgeconv.data.files import check_file
+from edgeconv.data.files import check_model_file
 from edgeconv.data.images import ImageRule
 from edgeconv.errors import InputError
 from edgeconv.interpreter._session import Session
@@ -32,7 +32,7 @@ def bench(
     """Time a model, on seeded inputs unless --input gives some."""
     if inputs and input_shape:
         raise InputError("--input brings its own shape, so leave out --input-shape")
-    check_file(model)
+    check_model_file(model)
     session = Session(model, threads=threads, profile=profile)
     ports = session.inputs()
     if inputs:

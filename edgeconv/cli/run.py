@@ -13,7 +13,7 @@ from edgeconv.cli.terminal import complain, print_table, say
 from edgeconv.data import drawing, results
 from edgeconv.data.dumps import Dump, npz_output
 from edgeconv.data.feeds import Feeds, read_feeds
-from edgeconv.data.files import check_file, check_output
+from edgeconv.data.files import check_model_file, check_output
 from edgeconv.data.images import ImageRule
 from edgeconv.data.labels import parse_labels, read_labels
 from edgeconv.data.results import Output
@@ -53,7 +53,7 @@ def run(
     threads: options.Threads = 1,
 ) -> None:
     """Run a model on an image or arrays. Labels, mean and std default to its metadata."""
-    check_file(model)
+    check_model_file(model)
     if output and output.suffix.lower() not in (".npz", ".png"):
         raise InputError(f"--output is an .npz or a .png file, not {output}")
     if output and dump and output.resolve() == dump.resolve():

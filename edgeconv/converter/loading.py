@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from edgeconv.converter.source import Source, SourceOptions
-from edgeconv.data.files import check_file
+from edgeconv.data.files import check_file, check_model_file
 from edgeconv.errors import InputError
 from edgeconv.format.reader import is_tflite
 
-_TENSORFLOW_SUFFIXES = (".pb", ".pbtxt", ".keras", ".h5", ".hdf5")
+_KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
+_TENSORFLOW_SUFFIXES = (".pb", ".pbtxt", *_KERAS_SUFFIXES)
 _TENSORFLOW_MODULES = ("tensorflow", "keras", "tf_keras")
 _EXPORT_FIRST = (".pt", ".pth", ".safetensors", ".ckpt", ".pkl")
 #: An ONNX file starts with its IR version: field 1, a varint.
@@ -33,10 +34,11 @@ def load_source(source: Any, options: SourceOptions) -> Source:
 def _frontend_for_path(path: Path) -> str:
     if path.is_dir():
         return "tensorflow"
-    check_file(path)
+    suffix = path.suffix.lower()
+    # A Keras file may be larger than its model, by the optimizer's state.
+    (check_file if suffix in _KERAS_SUFFIXES + _EXPORT_FIRST else check_model_file)(path)
     with path.open("rb") as file:
         head = file.read(8)
-    suffix = path.suffix.lower()
     if is_tflite(head) or suffix == ".tflite":
         return "tflite"
     if suffix == ".onnx" or (head.startswith(_ONNX_START) and path.name != "saved_model.pb"):

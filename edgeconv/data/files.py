@@ -30,6 +30,13 @@ def check_file(path: Path) -> None:
         raise InputError(f"{path} is an HTML page; download the raw file instead")
 
 
+def check_model_file(path: Path) -> None:
+    """The same, and refuse unread a file too large for a FlatBuffer or a protocol buffer."""
+    check_file(path)
+    if (size := path.stat().st_size) >= 2**31:
+        raise InputError(f"{path} has {size / 2**30:.1f} GiB, above the limit of 2 GiB")
+
+
 def check_output(output: Path, sources: Iterable[Path]) -> None:
     """Refuse, before any slow work, an output that cannot be written or that is also read."""
     if output.is_dir():

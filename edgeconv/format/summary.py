@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgeconv.data.files import check_file
+from edgeconv.data.files import check_model_file
 from edgeconv.errors import InputError, RunError, UnsupportedError
 from edgeconv.format import tflite_generated as schema
 from edgeconv.format.metadata import Metadata, TensorMetadata, read_metadata
 from edgeconv.format.options import enum_names
 from edgeconv.interpreter._native import text
 from edgeconv.interpreter._session import Session
-
-_MAX_BYTES = 2**31
 
 
 @dataclass
@@ -47,10 +45,8 @@ class Summary:
 
 
 def summarize(path: Path) -> Summary:
-    check_file(path)
+    check_model_file(path)
     session, problem = _prepare(path)  # This refuses a damaged file.
-    if path.stat().st_size > _MAX_BYTES:
-        raise UnsupportedError(f"{path}: {problem}")
     content = path.read_bytes()
     metadata = Metadata()
     with contextlib.suppress(InputError):

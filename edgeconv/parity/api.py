@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edgeconv.converter.pipeline import convert
-from edgeconv.data.files import PathLike, check_file
+from edgeconv.data.files import PathLike, check_file, check_model_file
 from edgeconv.data.images import Channels
 from edgeconv.errors import InputError, MismatchError
 from edgeconv.format.reader import is_tflite, read_model
@@ -141,8 +141,10 @@ def read_if_tflite(model: Any) -> bytes | None:
         return None
     check_file(path)
     with path.open("rb") as file:
-        is_one = is_tflite(file.read(8)) or path.suffix.lower() == ".tflite"
-    return path.read_bytes() if is_one else None
+        if not is_tflite(file.read(8)) and path.suffix.lower() != ".tflite":
+            return None
+    check_model_file(path)
+    return path.read_bytes()
 
 
 def choose_signature(content: bytes, key: str | None) -> tuple[bytes, list[str]]:

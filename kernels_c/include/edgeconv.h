@@ -73,7 +73,7 @@ edgeconv_status edgeconv_options_set_observer(edgeconv_options *options,
 edgeconv_status edgeconv_interpreter_create(edgeconv_model *model, const edgeconv_options *options,
                                             edgeconv_interpreter **interpreter);
 void edgeconv_interpreter_free(edgeconv_interpreter *interpreter);
-/* Stops the invoke in progress. Safe from any thread or a signal handler. */
+/* Stops the allocate or invoke in progress. Safe from any thread or a signal handler. */
 void edgeconv_interpreter_cancel(edgeconv_interpreter *interpreter);
 /* Returns variable tensors, such as an LSTM's state, to zero. */
 edgeconv_status edgeconv_interpreter_reset_variables(edgeconv_interpreter *interpreter);

@@ -279,7 +279,7 @@ static void add_n_task(void *context, size_t begin, size_t end, int thread) {
   ec_tensor *out = node->outputs[0];
   ec_strided sum = ec_elements(out, begin);
   memcpy((void *)sum.data, ec_elements(node->inputs[0], begin).data, (end - begin) * sum.step);
-  for (int n = 1; n < node->input_count; n++) {
+  for (int n = 1; n < node->input_count && !ec_is_cancelled(node); n++) {
     const ec_tensor *t = node->inputs[n];
     if (t->type == EC_FLOAT32) {
       ec_run_kernel(vector, vector->f32[EC_F32_ADD], &unbounded,

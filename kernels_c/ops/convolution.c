@@ -2,6 +2,9 @@
 #include "ops/common/convolve.h"
 #include "ops/common/patches.h"
 
+/* A depthwise kernel cannot be cancelled, so larger windows go to the GEMM kernel, which can. */
+enum { MOST_DEPTHWISE_TAPS = 1024 };
+
 /* Checks the shapes, sizes the output and fills in node->rows. The windows have their stride and
  * dilation. Output channels lie along the weights' channel_axis. */
 static ec_status plan_geometry(ec_node *node, ec_window y, ec_window x, int padding,
@@ -81,7 +84,9 @@ static ec_status prepare_depthwise(ec_node *node) {
   ec_epilogue epilogue;
   EC_TRY(ec_layer_epilogue(node, activation, 3, false, &epilogue));
   if (!node->outputs[0]->count) return EDGECONV_OK;
-  if (channels == in_channels) return ec_plan_depthwise(node, &epilogue);
+  if (channels == in_channels && weights->count / channels <= MOST_DEPTHWISE_TAPS) {
+    return ec_plan_depthwise(node, &epilogue);
+  }
   return ec_plan_gemm_convolution(node, &epilogue, in_channels, 1, channels);
 }
 

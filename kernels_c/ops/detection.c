@@ -189,7 +189,7 @@ static bool try_any_class(const ec_node *node, ec_candidate c, size_t found) {
   for (size_t i = 0; i < found; i++) {
     if (ec_box_overlap(kept[i * d->labels_per_box], box) > d->max_overlap) return false;
   }
-  for (int32_t i = 0; i < d->labels_per_box && next_class(d, &c); i++) {
+  for (int32_t i = 0; i < d->labels_per_box && !ec_is_cancelled(node) && next_class(d, &c); i++) {
     report(node, found * d->labels_per_box + i, box, c);
   }
   return true;

@@ -11,6 +11,7 @@
 enum { BLOCK_BYTES = 1 << 14 };
 
 typedef struct {
+  const ec_node *node;
   const ec_tensor *whole;
   ec_tensor *const *parts;
   int part_count;
@@ -52,6 +53,7 @@ static void move_block(const columns *c, size_t first, size_t rows) {
   uint8_t *whole = (uint8_t *)c->whole->data + first * c->row_bytes;
   for (int i = 0; i < c->part_count; whole += c->widths[i++]) {
     size_t width = c->widths[i];
+    if (!width) continue;
     uint8_t *part = (uint8_t *)c->parts[i]->data + first * width;
     if (c->tables) {
       const uint8_t *table = c->tables[i];
@@ -75,7 +77,9 @@ static void columns_task(void *context, size_t begin, size_t end, int thread) {
   }
   /* A block of the whole stays in L1 while each part visits it. */
   size_t block = EC_DIV_UP(BLOCK_BYTES, c->row_bytes);
-  for (size_t row = begin; row < end; row += block) move_block(c, row, EC_MIN(block, end - row));
+  for (size_t row = begin; row < end && !ec_is_cancelled(c->node); row += block) {
+    move_block(c, row, EC_MIN(block, end - row));
+  }
 }
 
 static ec_status eval_columns(ec_node *node) {
@@ -87,6 +91,7 @@ static ec_status eval_columns(ec_node *node) {
 /* Call once every tensor has its shape. */
 static ec_status plan_columns(ec_node *node, const ec_tensor *whole, int axis) {
   columns *c = node->state;
+  c->node = node;
   c->whole = whole;
   c->joins = whole == node->outputs[0];
   c->parts = c->joins ? node->inputs : node->outputs;

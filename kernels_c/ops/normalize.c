@@ -266,7 +266,7 @@ static void local_response(const ec_node *node, const void *in, void *out, size_
   float beta = ec_LocalResponseNormalizationOptions_beta(node->options);
   for (size_t at = 0; at < rows * length; at += length) {
     const float *x = (const float *)in + at;
-    for (size_t i = 0; i < length; i++) {
+    for (size_t i = 0; i < length && !ec_is_cancelled(node); i++) {
       float sum = 0;
       size_t end = EC_MIN(i + radius + 1, length);
       for (size_t j = i - EC_MIN(i, radius); j < end; j++) sum += x[j] * x[j];

@@ -8,6 +8,7 @@ typedef struct {
   ec_float_range float_range;
   ec_range range;
   int32_t inner_end; /* the first output column whose window passes the input's right edge */
+  bool is_slow;      /* the window is so large that a cancel cannot wait for a whole row */
 } pool;
 
 /* The input positions that one output reads. There is always one at least. */
@@ -106,6 +107,10 @@ static void run_pool(const ec_node *node, const ec_slice *slice) {
       bool is_dense = columns.count == r->x.in; /* its rows lie end to end */
       p.in = top + columns.first * pixel_bytes;
       p.pixels = columns.count == r->x.size ? s->inner_end - x : 1;
+      if (s->is_slow) {
+        if (ec_is_cancelled(node)) return;
+        p.pixels = 1;
+      }
       p.rows = is_dense ? 1 : rows.count;
       p.columns = columns.count * (is_dense ? rows.count : 1);
       run_windows(node, &p);
@@ -144,6 +149,7 @@ static ec_status prepare_pool(ec_node *node) {
   EC_TRY(ec_plan_window(&x, ec_Pool2DOptions_padding(options)));
   EC_TRY(ec_resize(node->outputs[0], &(ec_shape){4, {ec_dim(in, 0), y.out, x.out, ec_dim(in, 3)}}));
   ((pool *)node->state)->inner_end = EC_MIN((x.in + x.pad - x.size) / x.stride + 1, x.out);
+  ((pool *)node->state)->is_slow = (int64_t)y.size * x.size > 256;
   size_t pixel_bytes = ec_dim(in, 3) * ec_type_size(in->type);
   node->rows = (ec_rows){.run = run_pool,
                          .images = ec_dim(in, 0),

@@ -109,7 +109,7 @@ static void run_two_passes(const ec_node *node, const ec_slice *slice) {
 
 static void run_bilinear_u8(const ec_node *node, const ec_slice *slice) {
   ec_stretch stretch = stretch_of(node);
-  for (int32_t y = slice->row; y < slice->row_end; y++) {
+  for (int32_t y = slice->row; y < slice->row_end && !ec_is_cancelled(node); y++) {
     const ec_tap *tap = &((const resize *)node->state)->rows[y];
     node->kernels->vector->bilinear_u8(&stretch, tap->fraction, input_row(node, slice, tap->low),
                                        input_row(node, slice, tap->high),

@@ -56,6 +56,7 @@ static ec_status prepare_rfft2d(ec_node *node) {
   shape.dims[shape.rank - 2] = (int32_t)f->height;
   shape.dims[shape.rank - 1] = (int32_t)f->bins;
   EC_TRY(ec_resize(node->outputs[0], &shape));
+  if (!node->outputs[0]->count) return EDGECONV_OK;
   f->node = node;
   f->line_length = EC_MAX(f->height, f->bins);
   f->line_at = ec_add_scratch(node, f->line_length, 2 * sizeof(double));

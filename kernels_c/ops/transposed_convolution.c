@@ -212,7 +212,7 @@ static void spread(const transposed *t, int64_t first, int64_t count, uint8_t *s
 static void add_line(const job *j, const ec_matrix *matrix, size_t line, uint8_t *scratch) {
   const transposed *t = j->plan;
   void *products = scratch + t->products_at;
-  for (int32_t x = 0; x < t->x.out; x += BLOCK_PIXELS) {
+  for (int32_t x = 0; x < t->x.out && !ec_is_cancelled(t->node); x += BLOCK_PIXELS) {
     size_t count = EC_MIN(BLOCK_PIXELS, t->x.out - x);
     const void *in = j->in + (line * t->x.out + x) * t->depth * j->element_size;
     if (matrix->format == EC_FORMAT_DYNAMIC) {
@@ -229,7 +229,7 @@ static void lines_task(void *context, size_t begin, size_t end, int thread) {
   const transposed *t = j->plan;
   const ec_finish *f = &t->finish;
   uint8_t *scratch = ec_scratch(t->node, thread);
-  for (size_t line = begin; line < end; line++) {
+  for (size_t line = begin; line < end && !ec_is_cancelled(t->node); line++) {
     size_t plane = line / t->y.in, image = plane / t->z.in;
     memset(scratch + t->sums_at, 0, t->x.in * f->channels * ec_sum_size(f->format));
     for (int32_t i = 0; i < t->z.size * t->y.size; i++) {

@@ -10,8 +10,13 @@ typedef struct {
   int count;
 } arena;
 
+/* Halves the path on the way, or a long chain of joins would take quadratic time. */
 static ec_tensor *root_of(ec_tensor *t) {
-  while (t->home) t = t->home;
+  for (; t->home; t = t->home) {
+    if (!t->home->home) continue;
+    t->home_offset += t->home->home_offset;
+    t->home = t->home->home;
+  }
   return t;
 }
 
@@ -27,7 +32,8 @@ static void share_join(const ec_node *node) {
   for (int i = 0; i < node->input_count; offset += node->inputs[i++]->bytes) {
     ec_tensor *in = node->inputs[i], *root = root_of(in);
     if (in->storage != EC_PLANNED || root->is_input || root == node->outputs[0]) continue;
-    if (root->bytes != in->bytes) continue;
+    /* Behind a BITCAST there are wider elements, which this offset might misalign. */
+    if (root->bytes != in->bytes || root->count != in->count) continue;
     root->home = node->outputs[0];
     root->home_offset = offset;
   }
@@ -43,7 +49,7 @@ static void share_memory(ec_graph *g) {
 
 static int add_buffer(arena *a, size_t bytes, int step, uint8_t **target) {
   a->buffers[a->count] =
-      (ec_buffer){.bytes = EC_MAX(bytes, bytes + EC_ARENA_GAP), .first = step, .last = step};
+      (ec_buffer){.bytes = ec_size_add(bytes, EC_ARENA_GAP), .first = step, .last = step};
   a->targets[a->count] = target;
   return a->count++;
 }
@@ -88,9 +94,9 @@ static void assign_addresses(const arena *a, uint8_t *memory) {
     if (a->targets[i]) *a->targets[i] = memory + a->buffers[i].offset;
   }
   for (int i = 0; i < a->graph->tensor_count; i++) {
-    ec_tensor *t = &a->graph->tensors[i], *root = t;
+    ec_tensor *t = &a->graph->tensors[i], *root = root_of(t);
     size_t offset = 0;
-    for (; root->home; root = root->home) offset += root->home_offset;
+    for (const ec_tensor *part = t; part != root; part = part->home) offset += part->home_offset;
     if (root->buffer >= 0) t->data = memory + a->buffers[root->buffer].offset + offset;
   }
 }

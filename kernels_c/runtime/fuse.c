@@ -4,11 +4,11 @@
 
 enum {
   /* A tensor smaller than this stays in the L2 cache whole, and strips would only add calls. */
-  MIN_STRIPPED_BYTES = 128 << 10,
+  MIN_STRIPPED_BYTES = EC_TUNED(128 << 10, 64),
   /* What the rows in flight between a step's stages should add up to. */
-  STRIP_BYTES = 192 << 10,
+  STRIP_BYTES = EC_TUNED(192 << 10, 4096),
   /* A strip reads all weights again, so it is at least this many pixels for each kernel call. */
-  MIN_STRIP_PIXELS = 192,
+  MIN_STRIP_PIXELS = EC_TUNED(192, 2),
   MAX_STRIPPED_WEIGHT_BYTES = 256 << 10,
   MAX_FUSED_PAD = 64,
 };
@@ -101,7 +101,7 @@ static bool rows_can_follow(const ec_step *step, const ec_tensor *link, const ec
   /* The rows that one strip shares with the next are moved every time. */
   if ((ec_window_reach(&r->y) - r->y.stride) * (int64_t)r->in_row_bytes > STRIP_BYTES / 2)
     return false;
-  size_t weights = r->weight_bytes;
+  uint64_t weights = r->weight_bytes;
   int stages = 1;
   for (int i = 0; i < step->node_count; i++) {
     weights += step->nodes[i]->rows.weight_bytes;
@@ -142,7 +142,7 @@ static void choose_strip_rows(ec_step *step) {
   const ec_node *last = last_rows_node(step);
   if (step->node_count == 1 || !last) return;
   if (last->rows.weight_bytes > MAX_STRIPPED_WEIGHT_BYTES) return;
-  size_t bytes_per_row = 0;
+  uint64_t bytes_per_row = 0;
   for (int i = 0; i < step->node_count; i++) {
     if (!step->nodes[i]->map) bytes_per_row += step->nodes[i]->outputs[0]->bytes;
   }

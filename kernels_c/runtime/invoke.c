@@ -16,6 +16,10 @@ static ec_status check_cancel(const ec_graph *g) {
   return EDGECONV_OK;
 }
 
+bool ec_is_cancelled(const ec_node *node) {
+  return atomic_load_explicit(&node->graph->interpreter->cancelled, memory_order_relaxed);
+}
+
 ec_status ec_check_cancel(const ec_node *node) { return check_cancel(node->graph); }
 
 static void observe(const ec_node *node) {
@@ -43,8 +47,7 @@ static ec_status run_graph(ec_graph *g) {
   ec_status status = EDGECONV_OK;
   for (ec_step *step = g->steps; status == EDGECONV_OK && step < g->steps + g->step_count; step++) {
     ec_poison_arena(g, step);
-    status = check_cancel(g);
-    if (status == EDGECONV_OK) status = ec_blame(step->nodes[0], run_step(step, options));
+    status = ec_blame(step->nodes[0], run_step(step, options));
   }
   ec_poison_arena(g, NULL);
   return status;

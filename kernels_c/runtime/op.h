@@ -108,6 +108,9 @@ static inline ec_tensor *ec_optional_input(const ec_node *node, int index) {
 /* Zeroed, 64-byte aligned, and freed when the node is next prepared. NULL sets the error. */
 void *ec_node_alloc(ec_node *node, size_t count, size_t size);
 
+/* Appends an aligned array to each thread's scratch, and returns its offset. */
+size_t ec_add_scratch(ec_node *node, size_t count, size_t size);
+
 static inline void *ec_scratch(const ec_node *node, int thread) {
   return node->scratch + thread * EC_ROUND_UP(node->scratch_bytes, 64);
 }
@@ -117,7 +120,10 @@ static inline void *ec_scratch(const ec_node *node, int thread) {
 typedef void ec_task_fn(void *context, size_t begin, size_t end, int thread);
 void ec_parallel(const ec_node *node, size_t count, size_t cost, ec_task_fn *task, void *context);
 
-/* EDGECONV_CANCELLED once the caller has asked to stop. For loops that may not end. */
+/* Whether the caller has asked to stop. A loop that may outgrow the sizes of its tensors asks, on
+ * any thread, and simply ends: the runtime then fails the step. */
+bool ec_is_cancelled(const ec_node *node);
+/* The same as a status. */
 ec_status ec_check_cancel(const ec_node *node);
 
 /* Control flow. The loader has checked that subgraph indices are in range and never recurse. */

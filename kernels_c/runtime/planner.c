@@ -6,6 +6,9 @@
 /* Placed buffers are listed by spans of this many steps, so that long graphs plan in linear time.
  */
 enum { SPAN = 32 };
+/* Searching a span for gaps takes quadratic time. Once it has this many buffers, others go on top.
+ */
+enum { CROWD = EC_TUNED(1024, 16) };
 
 typedef struct entry {
   ec_buffer *buffer;
@@ -13,7 +16,13 @@ typedef struct entry {
 } entry;
 
 typedef struct {
-  entry **spans, *free_entries;
+  entry *entries;
+  size_t count, top;
+} span_list;
+
+typedef struct {
+  span_list *spans;
+  entry *free_entries;
   ec_buffer **neighbours;
 } planner;
 
@@ -30,7 +39,7 @@ static int by_offset(const void *left, const void *right) {
 static size_t list_neighbours(const planner *p, const ec_buffer *b) {
   size_t count = 0;
   for (int span = b->first / SPAN; span <= b->last / SPAN; span++) {
-    for (const entry *e = p->spans[span]; e; e = e->next) {
+    for (const entry *e = p->spans[span].entries; e; e = e->next) {
       int first = EC_MAX(e->buffer->first, b->first), last = EC_MIN(e->buffer->last, b->last);
       if (first <= last && first / SPAN == span) p->neighbours[count++] = e->buffer;
     }
@@ -39,16 +48,27 @@ static size_t list_neighbours(const planner *p, const ec_buffer *b) {
   return count;
 }
 
-static void place(planner *p, ec_buffer *b) {
-  size_t count = list_neighbours(p, b);
-  b->offset = 0;
-  for (size_t i = 0; i < count && b->offset + b->bytes > p->neighbours[i]->offset; i++) {
+static size_t lowest_gap(const planner *p, const ec_buffer *b) {
+  size_t count = list_neighbours(p, b), offset = 0;
+  for (size_t i = 0; i < count && offset + b->bytes > p->neighbours[i]->offset; i++) {
     size_t end = p->neighbours[i]->offset + p->neighbours[i]->bytes;
-    b->offset = EC_MAX(b->offset, EC_ROUND_UP(end, EC_ALIGNMENT));
+    offset = EC_MAX(offset, EC_ROUND_UP(end, EC_ALIGNMENT));
   }
-  for (int span = b->first / SPAN; span <= b->last / SPAN; span++) {
-    *p->free_entries = (entry){b, p->spans[span]};
-    p->spans[span] = p->free_entries++;
+  return offset;
+}
+
+static void place(planner *p, ec_buffer *b) {
+  span_list *first = &p->spans[b->first / SPAN], *last = &p->spans[b->last / SPAN];
+  size_t top = 0, most = 0;
+  for (span_list *s = first; s <= last; s++)
+    top = EC_MAX(top, s->top), most = EC_MAX(most, s->count);
+  b->offset = most < CROWD ? lowest_gap(p, b) : EC_ROUND_UP(top, EC_ALIGNMENT);
+  for (span_list *s = first; s <= last; s++) {
+    s->top = EC_MAX(s->top, b->offset + b->bytes);
+    if (s->count == CROWD) continue;
+    *p->free_entries = (entry){b, s->entries};
+    s->entries = p->free_entries++;
+    s->count++;
   }
 }
 
@@ -63,9 +83,9 @@ static ec_status place_all(ec_memory *memory, void **temporary, ec_buffer *buffe
     entries += buffers[i].last / SPAN - buffers[i].first / SPAN + 1;
   }
   p.neighbours = order + count;
-  EC_ALLOCATED(p.spans = ec_alloc(memory, temporary, steps / SPAN + 1, sizeof(entry *)));
-  EC_ALLOCATED(p.free_entries =
-                   ec_alloc(memory, temporary, EC_MIN(entries, SIZE_MAX), sizeof(entry)));
+  EC_ALLOCATED(p.spans = ec_alloc(memory, temporary, steps / SPAN + 1, sizeof *p.spans));
+  entries = EC_MIN(entries, (uint64_t)(steps / SPAN + 1) * CROWD);
+  EC_ALLOCATED(p.free_entries = ec_alloc(memory, temporary, (size_t)entries, sizeof(entry)));
   qsort(order, count, sizeof *order, by_size);
   size_t limit = EC_MIN(memory->budget, SIZE_MAX / 4);
   *total = 0;

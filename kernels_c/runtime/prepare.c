@@ -101,6 +101,7 @@ static ec_status fold(ec_node *node) {
 }
 
 static ec_status prepare_node(ec_node *node) {
+  EC_TRY(ec_check_cancel(node));
   if (has_dynamic_input(node) || needs_runtime_values(node)) {
     node->mode = EC_NODE_DEFERRED;
     set_storage(node, EC_DYNAMIC);

@@ -43,7 +43,17 @@ void ec_locate_error(const char *format, ...) __attribute__((cold, format(printf
 #define EC_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define EC_INLINE static inline __attribute__((always_inline))
 
-/* a * b, or SIZE_MAX, which every allocation refuses, if that overflows. */
+/* A threshold of speed. Sanitizer builds take the second value, so that small models reach the code
+ * that is meant for large ones. */
+#ifdef EC_SANITIZED
+#define EC_TUNED(value, small) (small)
+#else
+#define EC_TUNED(value, small) (value)
+#endif
+
+/* a + b and a * b, or SIZE_MAX, which every allocation refuses, if that overflows. */
+static inline size_t ec_size_add(size_t a, size_t b) { return a > SIZE_MAX - b ? SIZE_MAX : a + b; }
+
 static inline size_t ec_size_mul(size_t a, size_t b) {
   size_t product;
   return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;

@@ -2,9 +2,16 @@
 #include "runtime/interpreter.h"
 
 /* A part should take a few microseconds at least, to outweigh handing it to another core. */
-enum { MIN_PART_ELEMENTS = 1 << 14 };
+enum { MIN_PART_ELEMENTS = EC_TUNED(1 << 14, 16) };
 /* A chain of maps passes this many elements from one to the next, so that they stay in L1. */
-enum { MAP_BLOCK = 2048 };
+enum { MAP_BLOCK = EC_TUNED(2048, 64) };
+
+size_t ec_add_scratch(ec_node *node, size_t count, size_t size) {
+  size_t bytes = ec_size_mul(count, size), offset = EC_ROUND_UP(node->scratch_bytes, 64);
+  bool is_huge = node->scratch_bytes > SIZE_MAX / 4 || bytes > SIZE_MAX / 4;
+  node->scratch_bytes = is_huge ? SIZE_MAX : offset + bytes;
+  return offset;
+}
 
 size_t ec_node_scratch_bytes(const ec_node *node) {
   if (node->scratch_bytes > SIZE_MAX / 2) return SIZE_MAX;
@@ -88,7 +95,7 @@ static bool has_work(const ec_node *node) {
 
 ec_status ec_run_step(ec_step *step) {
   ec_node *first = step->nodes[0];
-  if (!has_work(first)) return EDGECONV_OK;
+  if (!has_work(first)) return ec_check_cancel(first);
   if (first->is_view || first->joins_inputs) {
     gather_inputs(first, first->is_view ? 1 : first->input_count);
   } else if (first->rows.run || first->map) {
@@ -96,7 +103,7 @@ ec_status ec_run_step(ec_step *step) {
     int done = first->map ? 0 : ec_run_strips(step);
     if (done < step->node_count) run_maps(step, done);
   } else {
-    return first->op->eval(first);
+    EC_TRY(first->op->eval(first));
   }
-  return EDGECONV_OK;
+  return ec_check_cancel(first);
 }

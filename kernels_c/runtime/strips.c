@@ -49,7 +49,8 @@ void ec_plan_strips(ec_step *step) {
     const ec_rows *reader = stage_rows(step, i);
     rows = EC_MIN((rows - 1) * reader->y.stride + ec_window_reach(&reader->y), reader->y.in);
     step->buffer_offsets[i - 1] = step->strip_bytes;
-    step->strip_bytes += EC_ROUND_UP((size_t)rows * reader->in_row_bytes, EC_ALIGNMENT);
+    size_t bytes = EC_ROUND_UP((size_t)rows * reader->in_row_bytes, EC_ALIGNMENT);
+    step->strip_bytes = ec_size_add(step->strip_bytes, bytes);
   }
   step->by_channels = splits_channels(step);
   size_t count = task_count(step);

@@ -87,7 +87,7 @@ static edgeconv_interpreter *create(edgeconv_model *model, uint64_t *random) {
   edgeconv_interpreter *interpreter = NULL;
   EXPECT(edgeconv_options_create(&options) == EDGECONV_OK);
   edgeconv_options_set_memory_budget(options, MEMORY_BUDGET);
-  edgeconv_options_set_threads(options, next_random(random) % 32 ? 1 : 2);
+  edgeconv_options_set_threads(options, next_random(random) % 64 ? 1 : 3);
   edgeconv_options_set_keep_tensors(options, next_random(random) % 8 == 0);
   const char *isa = edgeconv_isa_name((int)(next_random(random) % 5));
   if (isa) edgeconv_options_set_isa(options, isa);

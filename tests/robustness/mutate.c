@@ -6,7 +6,7 @@
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 
-enum { MOST_BYTES = 1 << 17, MOST_BUFFERS = 256, MOST_FITTED_BYTES = 1 << 13 };
+enum { MOST_BYTES = 1 << 17, MOST_BUFFERS = 256, MOST_FITTED_BYTES = 1 << 14, MOST_SCALES = 512 };
 
 typedef struct {
   _Alignas(16) uint8_t out[MOST_BYTES];
@@ -15,6 +15,11 @@ typedef struct {
   /* Each field takes up as many places as its weight. Those that cover a target are changed. */
   size_t places, targets[3];
   size_t buffer_bytes[MOST_BUFFERS], buffers_written; /* buffers grow to at least this */
+  /* Changing a length or a type wherever it occurs keeps the tensors of an operator in agreement.
+   */
+  int32_t old_length, new_length, old_type, new_type;
+  int32_t some_length; /* one that the model has, picked at random */
+  uint32_t lengths_seen;
 } writer;
 
 /* A file that outgrows the room is dropped, so the rest may be written anywhere. */
@@ -84,6 +89,14 @@ static size_t write_scalars(writer *w, ec_fb_vector v, size_t size, size_t weigh
   return start;
 }
 
+static void replace_lengths(writer *w, size_t vector, size_t count, bool is_shape) {
+  for (size_t i = 0, place = vector + 4; i < count; i++, place += 4) {
+    int32_t length = (int32_t)ec_fb_u32(at(w, place));
+    if (is_shape && pick(w, ++w->lengths_seen) == 0) w->some_length = length;
+    if (length == w->old_length && (length != 1 || pick(w, 2))) put(w, place, w->new_length, 4);
+  }
+}
+
 static size_t write_table(writer *w, ec_fb_table table, const ec_fb_layout *layout);
 
 static size_t write_tables(writer *w, ec_fb_vector v, const ec_fb_layout *layout) {
@@ -102,11 +115,13 @@ static bool is_named(const ec_fb_layout *layout, const char *part) {
   return strstr(layout->name, part);
 }
 
+static bool is_tensor(const ec_fb_layout *layout) { return strcmp(layout->name, "Tensor") == 0; }
+
 /* Shapes, types, options and constants are worth more tries than names and the like. */
 static size_t weight_of(const ec_fb_layout *layout, const ec_fb_field_layout *field) {
   if (field->kind == EC_FB_STRING || is_named(layout, "Signature") || is_named(layout, "Map"))
     return 0;
-  if (strcmp(layout->name, "Tensor") == 0)
+  if (is_tensor(layout))
     return field->slot == 0 ? 24 : field->slot == 1 ? 8 : field->slot == 10 ? 0 : 1;
   if (is_named(layout, "Options") || is_named(layout, "Dimension")) return 12;
   if (is_named(layout, "Buffer")) return field->slot == 0 ? 12 : 0;
@@ -128,9 +143,19 @@ static size_t write_child(writer *w, ec_fb_table table, const ec_fb_layout *layo
   }
   ec_fb_vector v = ec_fb_vector_field(table, field->slot);
   if (field->kind == EC_FB_TABLES) return write_tables(w, v, field->targets[0]);
-  size_t least =
-      is_named(layout, "Buffer") ? w->buffer_bytes[w->buffers_written++ % MOST_BUFFERS] : 0;
-  return write_scalars(w, v, field->size, weight_of(layout, field) / (v.count ? 1 : 4), least);
+  bool is_buffer = is_named(layout, "Buffer"), is_shape = is_tensor(layout) && field->slot == 0;
+  size_t least = is_buffer ? w->buffer_bytes[w->buffers_written++ % MOST_BUFFERS] : 0;
+  if (is_named(layout, "Quantization") && v.count > 1 && v.count == (uint32_t)w->old_length) {
+    least = EC_MIN((uint32_t)w->new_length, MOST_SCALES);
+    v.count = EC_MIN(v.count, (uint32_t)least);
+  }
+  size_t start =
+      write_scalars(w, v, field->size, weight_of(layout, field) / (v.count ? 1 : 4), least);
+  if (is_shape || (is_buffer && v.count <= 4 * EC_MAX_RANK)) {
+    replace_lengths(w, start, EC_MIN(v.count, ec_fb_u32(at(w, start))) / (is_shape ? 1 : 4),
+                    is_shape);
+  }
+  return start;
 }
 
 /* Every field is written, in eight bytes. An absent scalar is left out unless it is changed. */
@@ -149,6 +174,10 @@ static size_t write_table(writer *w, ec_fb_table table, const ec_fb_layout *layo
       bool changes = is_target(w, weight_of(layout, field));
       ec_fb_read(table, field->slot, at(w, place), field->size);
       if (changes) spoil(w, at(w, place), field->size);
+      if (is_tensor(layout) && field->slot == 1 && *at(w, place) == w->old_type) {
+        put(w, place, w->new_type, 1);
+        changes = true;
+      }
       is_present = changes || ec_fb_field(table, field->slot);
     } else { /* A union's tag is the field before it. */
       size_t child = write_child(w, table, layout, field, *at(w, place - 8));
@@ -185,17 +214,39 @@ static void measure_buffers(writer *w, ec_fb_table model) {
   }
 }
 
+static void plan_no_change(writer *w) {
+  memset(w->targets, 0x7f, sizeof w->targets);
+  memset(w->buffer_bytes, 0, sizeof w->buffer_bytes);
+  w->old_length = w->new_length = w->old_type = INT32_MIN;
+  w->lengths_seen = 0;
+}
+
+/* After a rewrite, which has counted the places. */
+static void plan_change(writer *w) {
+  static const int32_t lengths[] = {0,   0,   1,    127,  128,     129,     255,     256,
+                                    257, 513, 1025, 4097, 1 << 16, 1 << 24, 1 << 29, INT32_MAX};
+  static const int32_t types[] = {EC_FLOAT32, EC_INT8, EC_UINT8, EC_INT16, EC_INT32, EC_INT64};
+  uint32_t way = pick(w, 8);
+  if (way < 2) {
+    w->old_length = w->some_length;
+    w->new_length = way ? (int32_t)pick(w, 70) : ANY_OF(&w->random, lengths);
+  } else if (way == 2) {
+    w->old_type = ANY_OF(&w->random, types);
+    w->new_type = pick(w, 2) ? ANY_OF(&w->random, types) : (int32_t)pick(w, 18);
+  }
+  size_t fields = way <= 2 ? pick(w, 4) == 0 : way < 7 ? 1 : 2 + pick(w, 2);
+  while (fields--) w->targets[fields] = pick(w, (uint32_t)w->places);
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
   static writer changed, fitted;
   if (ec_fb_verify(data, size, &ec_Model_layout) != EDGECONV_OK)
     return LLVMFuzzerMutate(data, size, max_size);
-  memset(changed.targets, 0x7f, sizeof changed.targets);
-  memset(fitted.targets, 0x7f, sizeof fitted.targets);
-  memset(fitted.buffer_bytes, 0, sizeof fitted.buffer_bytes);
+  plan_no_change(&changed);
+  plan_no_change(&fitted);
   changed.random = seed;
-  if (!rewrite(&changed, data)) return size;
-  for (size_t i = pick(&changed, 8) / 3 + 1; i-- > 0;)
-    changed.targets[i] = pick(&changed, (uint32_t)changed.places);
+  if (!rewrite(&changed, data) || !changed.places) return size;
+  plan_change(&changed);
   if (!rewrite(&changed, data)) return size;
   measure_buffers(&fitted, ec_fb_follow(changed.out));
   if (!rewrite(&fitted, changed.out) || fitted.size > max_size) return size;

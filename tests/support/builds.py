@@ -11,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 COMPILERS = {"host": "cc", "aarch64": "aarch64-linux-gnu-gcc", "armv7": "arm-linux-gnueabihf-gcc"}
+CLANG = "clang-19" if shutil.which("clang-19") else "clang"
 
 
 def need(*programs):
@@ -61,3 +62,20 @@ def build_x86(emulated=False):
         "EDGECONV_EMULATE_X86": emulated,
     }
     return _build("x86_64-emulated" if emulated else "x86_64", "host", settings, "edgeconv-run")
+
+
+@functools.cache
+def sanitized(kind):
+    """The folder with the programs of tests/robustness, under "address" or "thread" sanitizers."""
+    need("cmake", CLANG)
+    settings = {"CMAKE_C_COMPILER": CLANG, "EDGECONV_SANITIZE": kind}
+    return _build(kind, "host", settings, "sanitized-programs")
+
+
+@functools.cache
+def guarded(preset):
+    """The command that runs models against guard pages, in the preset's ordinary build."""
+    build(preset)
+    emulator = {"aarch64": ["qemu-aarch64", "-cpu", "max"], "armv7": ["qemu-arm"]}.get(preset, [])
+    need(*emulator[:1])
+    return [*emulator, _build(preset, preset, {}, "test-guards") / "test-guards"]

@@ -42,6 +42,7 @@ ec_status ec_prepare_basic_lstm(ec_node *node) {
   const ec_tensor *in = node->inputs[INPUT], *hidden = node->inputs[LAST_HIDDEN],
                   *weights = node->inputs[WEIGHTS];
   int32_t batches = ec_dim(in, 0), gates = ec_dim(weights, 0), depth = ec_dim(weights, 1);
+  EC_CHECK(gates, "the layer has no units");
   EC_CHECK(ec_dim(hidden, 0) == batches &&
                ec_same_shape(&hidden->shape, &node->inputs[LAST_MEMORY]->shape) &&
                (int64_t)ec_dim(hidden, 1) * EC_GATES == gates &&
@@ -52,6 +53,7 @@ ec_status ec_prepare_basic_lstm(ec_node *node) {
   const ec_shape shapes[] = {
       hidden->shape, hidden->shape, {2, {batches, depth}}, {2, {batches, gates}}};
   for (int i = 0; i < OUTPUTS; i++) EC_TRY(ec_resize(node->outputs[i], &shapes[i]));
+  node->macs = (uint64_t)batches * weights->count;
   b->batches = batches;
   b->units = gates / EC_GATES;
   b->joined = (ec_tensor){.name = in->name, .type = in->type, .quant.zero_point = 128};

@@ -99,6 +99,7 @@ static void multiply_task(void *context, size_t begin, size_t end, int thread) {
   const ec_batch_product *p = context;
   bool is_constant = ec_is_constant(p->finish.weights);
   for (size_t first = begin, count, packed = SIZE_MAX; first < end; first += count) {
+    if (ec_is_cancelled(p->node)) return;
     count = EC_MIN(EC_MIN(end - first, p->rows - first % p->rows), p->block_rows);
     size_t matrix = broadcast_index(first / p->rows, &p->batches, &p->b_batches);
     const ec_matrix *product = &p->products[is_constant ? matrix : (size_t)thread];

@@ -206,7 +206,7 @@ static void run_sequence(const ec_cell *c, size_t batch, uint8_t *scratch) {
                     .scratch = scratch};
   if (c->memory)
     s.memory = (uint8_t *)c->memory_values + batch * c->units * ec_type_size(c->memory->type);
-  for (size_t done = 0, count; done < c->steps; done += count) {
+  for (size_t done = 0, count; done < c->steps && !ec_is_cancelled(c->node); done += count) {
     count = EC_MIN(c->block_steps, c->steps - done);
     size_t first = c->is_backward ? c->steps - done - count : done;
     multiply_sequences(&s, first, count);

@@ -50,7 +50,7 @@ static void run_windows(const ec_node *node, const ec_slice *s) {
                        .channel_end = s->channel_end,
                        .out = s->out,
                        .out_stride = r->out_row_bytes / r->x.out};
-  for (int32_t row = s->row, rows; row < s->row_end; row += rows) {
+  for (int32_t row = s->row, rows; row < s->row_end && !ec_is_cancelled(node); row += rows) {
     rows = EC_MIN(c->band_rows, s->row_end - row);
     ec_stage_band(node, &c->product, &c->band, s, row, rows);
     for (size_t done = 0, count = (size_t)rows * r->x.out; done < count; done += args.pixel_count) {

@@ -154,10 +154,9 @@ static ec_status plan_scratch(ec_node *node, winograd *w) {
   w->in_tile_bytes = POINTS * p->depth * p->operand_size + 64;
   w->out_tile_bytes = POINTS * p->channels * 4 + 64;
   size_t tiles = EC_MIN(MOST_TILES, (size_t)w->band_rows * w->columns);
-  w->spread_offset = EC_ROUND_UP(node->scratch_bytes, 64);
-  w->sums_offset = w->spread_offset + tiles * w->in_tile_bytes;
-  w->spare_offset = w->sums_offset + tiles * w->out_tile_bytes;
-  node->scratch_bytes = w->spare_offset + p->channels * 4;
+  w->spread_offset = ec_add_scratch(node, tiles, w->in_tile_bytes);
+  w->sums_offset = ec_add_scratch(node, tiles, w->out_tile_bytes);
+  w->spare_offset = ec_add_scratch(node, p->channels, 4);
   for (size_t t = 0; t < MOST_TILES; t++) w->pixels[t] = (int32_t)(t * w->in_tile_bytes);
   return EDGECONV_OK;
 }

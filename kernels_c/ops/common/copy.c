@@ -2,7 +2,7 @@
 
 #include "ops/common/transpose.h"
 
-enum { GRAIN = 64, MIN_PARALLEL_BYTES = 1 << 17 };
+enum { GRAIN = 64, MIN_PARALLEL_BYTES = EC_TUNED(1 << 17, 128) };
 
 typedef struct {
   ec_copy copy;

@@ -35,13 +35,6 @@ ec_status ec_check_channel_scales(const ec_tensor *weights, int axis, size_t cha
   return EDGECONV_OK;
 }
 
-size_t ec_add_scratch(ec_node *node, size_t count, size_t size) {
-  size_t bytes = ec_size_mul(count, size), offset = EC_ROUND_UP(node->scratch_bytes, 64);
-  bool is_huge = node->scratch_bytes > SIZE_MAX / 4 || bytes > SIZE_MAX / 4;
-  node->scratch_bytes = is_huge ? SIZE_MAX : offset + bytes;
-  return offset;
-}
-
 /* Columns of the 8-bit matrix: one for each byte of a weight. */
 static size_t byte_channels(const ec_matrix *p) {
   return p->format == EC_FORMAT_16X16 ? 2 * p->channels : p->channels;

@@ -41,8 +41,6 @@ static inline size_t ec_sum_size(ec_format format) { return format >= EC_FORMAT_
 
 /* A node's products share the start of its scratch, so create them all before ec_add_scratch(). */
 ec_status ec_matrix_create(ec_node *node, ec_matrix *product);
-/* Appends an aligned array to each thread's scratch, and returns its offset. */
-size_t ec_add_scratch(ec_node *node, size_t count, size_t size);
 
 /* The arguments of these are those of ec_matmul_pack() and ec_matmul_run(). */
 void ec_matrix_pack(const ec_matrix *product, const void *weights, size_t channel_stride,

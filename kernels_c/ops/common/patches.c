@@ -171,7 +171,7 @@ static void convolve_block(const job *j, size_t pixel, size_t count, size_t grou
 static void convolve_task(void *context, size_t begin, size_t end, int thread) {
   const job *j = context;
   const ec_patches *p = j->plan;
-  for (size_t pixel = begin; pixel < end; pixel += p->block_pixels) {
+  for (size_t pixel = begin; pixel < end && !ec_is_cancelled(p->node); pixel += p->block_pixels) {
     for (size_t g = 0; g < p->groups; g++) {
       convolve_block(j, pixel, EC_MIN(p->block_pixels, end - pixel), g,
                      ec_scratch(p->node, thread));

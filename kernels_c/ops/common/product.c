@@ -41,7 +41,7 @@ void ec_product_run(const ec_product *p, ec_gemm_args args) {
   args.depth = p->padded_depth;
   args.epilogue = &p->epilogue;
   args.extras = p->extras;
-  for (size_t g = 0; g < p->groups; g++) {
+  for (size_t g = 0; g < p->groups && !ec_is_cancelled(p->node); g++) {
     ec_gemm_args part = args;
     int32_t sums[EC_MAX_PIXELS];
     size_t first = g * p->channels;

@@ -19,6 +19,7 @@ typedef struct {
    * be small, it stays set, and they are for ec_pack_small_weights(), not ec_product_pack(). */
   const void *small_weights;
 
+  const ec_node *node;
   const ec_gemm_kernel *kernel;
   void (*run)(const ec_gemm_args *args); /* the kernel's, or its for_full_range's */
   size_t operand_size, padded_depth, group_bytes;

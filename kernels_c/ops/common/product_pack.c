@@ -48,6 +48,7 @@ static ec_status create_ones(ec_node *node, ec_product *p) {
 }
 
 ec_status ec_product_create(ec_node *node, ec_product *p) {
+  p->node = node;
   choose_kernel(node, p);
   node->kernel_name = p->kernel->name;
   p->padded_depth = EC_ROUND_UP(p->depth, p->kernel->depth_step);

@@ -5,7 +5,7 @@
 #include "ops/common/fixed_math.h"
 
 /* Below this many elements, fit_linear() takes longer than it saves in many invokes. */
-enum { MIN_FITTED_ELEMENTS = 2048 };
+enum { MIN_FITTED_ELEMENTS = EC_TUNED(2048, 512) };
 
 static int64_t add(const ec_arithmetic *q, int64_t a, int64_t b) {
   int64_t unit = 1 << q->left_shift;

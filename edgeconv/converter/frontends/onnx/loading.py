@@ -1,5 +1,6 @@
 """Reads an ONNX model and cuts it down to the part that the user asked for."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ from edgeconv.errors import InputError, UnsupportedError
 Dimension: TypeAlias = onnx.TensorShapeProto.Dimension
 
 OLDEST_OPSET = 7
+_MOST_INLINED_NODES = 500_000
+_MOST_FUNCTION_NESTING = 64
 #: Exporters give these names to sizes that have nothing to do with each other.
 _PLACEHOLDERS = {"?", "-1", "none", "unk", "unknown", "dynamic"}
 _ONNX_ERRORS = (onnx.checker.ValidationError, ValueError, RuntimeError, OSError)
@@ -56,7 +59,27 @@ def _parse(source: str | os.PathLike[str] | bytes | ModelProto) -> ModelProto:
     return model
 
 
+def _check_inlined_size(model: ModelProto) -> None:
+    """A few functions that each call the next twice would expand to billions of nodes."""
+    functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+
+    @functools.cache
+    def size(key: tuple[str, str, str] | None, depth: int) -> int:
+        if depth > _MOST_FUNCTION_NESTING:
+            raise InputError(
+                "the model's functions cannot be expanded: they call themselves, or nest deeper "
+                f"than the limit of {_MOST_FUNCTION_NESTING}"
+            )
+        nodes = structure.with_nested((functions[key] if key else model.graph).node)
+        calls = ((node.domain, node.op_type, node.overload) for node in nodes)
+        return sum(1 + (size(call, depth + 1) if call in functions else 0) for call in calls)
+
+    if size(None, 0) > _MOST_INLINED_NODES:
+        raise UnsupportedError(f"functions expand beyond the limit of {_MOST_INLINED_NODES} nodes")
+
+
 def _inline_functions(model: ModelProto) -> ModelProto:
+    _check_inlined_size(model)
     # onnx's inliner drops the default values of attributes, so each call spells them out.
     defaults = {(f.domain, f.name, f.overload): f.attribute_proto for f in model.functions}
     nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from edgeconv.converter.frontends.tensorflow.loading.program import Interface, Program, failing_as
-from edgeconv.data.files import check_file
+from edgeconv.data.files import check_model_file
 from edgeconv.errors import InputError
 from edgeconv.graph import Array
 
@@ -27,7 +27,7 @@ def read_graph_def(path: Path) -> Any:
 
 def read_saved_model(path: Path) -> Program:
     """Restore a SavedModel in a session, which serves both versions and builds no Keras objects."""
-    check_file(path)
+    check_model_file(path)
     meta_graph = _serving_graph(_parse(path, SavedModel(), "a SavedModel"), path)
     with failing_as(f"cannot restore the variables of {path.parent}"):
         variables = _restore(meta_graph, path.parent / "variables" / "variables")
