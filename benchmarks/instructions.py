@@ -1,7 +1,8 @@
 """Count AArch64 instructions per inference under qemu, for edgeconv and for LiteRT with XNNPACK.
 
 Counts repeat, but they are not cycles, so llvm-mca also models the main loops. Needs
-gcc-aarch64-linux-gnu, qemu-user, llvm-19 and uv. Exits with 1 if a ratio is below its bar.
+gcc-aarch64-linux-gnu, qemu-user, llvm-19 and uv. Exits with 1 if a ratio is below its bar, or
+if a main loop spills.
 """
 
 import argparse
@@ -55,12 +56,12 @@ def compare(folder: Path, cpu: counts.Cpu, models: list[Path], *, recount: bool)
     return [a / b for _, a, b in results]
 
 
-def print_loops(mca: str, folder: Path) -> None:
+def print_loops(found: list[loops.Loop]) -> None:
     header = ["Main loop", "Instructions", "Stack accesses", "Core", "Cycles", "Multiplies alone"]
     rows = [
         [x.kernel, str(x.instructions), str(x.stack_accesses), x.cpu]
         + [f"{cycles:.0f}" for cycles in (x.cycles, x.multiply_cycles)]
-        for x in loops.analyse(mca, folder / "edgeconv-run")
+        for x in found
     ]
     print_table(header, rows)
 
@@ -77,7 +78,9 @@ def main() -> int:
             print(f"Geometric mean of the integer models: {mean:.2f}\n")
             passed &= mean >= LEAST_INTEGER_MEAN and min(ratios) >= LEAST_RATIO
     if not args.files:
-        print_loops(args.mca, folder)
+        found = list(loops.analyse(args.mca, folder / "edgeconv-run"))
+        print_loops(found)
+        passed &= not any(loop.stack_accesses for loop in found)
     return 0 if passed else 1
 
 

@@ -25,7 +25,7 @@ class Cpu:
 CPUS = [
     Cpu("cortex-a72", "cortex-a72", 0xD08),
     Cpu("cortex-a76", "cortex-a76", 0xD0B),
-    Cpu("i8mm", "max,sve=off,sme=off", 0xD49),
+    Cpu("i8mm", "max,sve=off,sme=off,pauth=off", 0xD49),
 ]
 
 

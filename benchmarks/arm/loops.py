@@ -29,7 +29,7 @@ class Loop:
     stack_accesses: int
     cpu: str
     cycles: float
-    multiply_cycles: float  # with all but the multiplies taken out
+    multiply_cycles: float  # the least that its multiplies allow
 
 
 def _is_multiply(instruction: str) -> bool:
@@ -53,12 +53,12 @@ def _main_loop(program: Path, function: str) -> list[str]:
     return [re.sub(r"\w+ <.*", ".", line) for line in body]
 
 
-def _cycles(mca: str, cpu: str, instructions: list[str]) -> float:
+def _model(mca: str, cpu: str, instructions: list[str], figure: str) -> float:
     source = WORK / "loop.s"
     source.write_text("\n".join(instructions) + "\n")
     flags = "-mtriple=aarch64", f"-mcpu={cpu}", f"-iterations={ITERATIONS}"
-    (total,) = re.findall(r"Total Cycles: +(\d+)", run(mca, *flags, source).stdout)
-    return int(total) / ITERATIONS
+    (value,) = re.findall(rf"{figure}: +([\d.]+)", run(mca, *flags, source).stdout)
+    return float(value)
 
 
 def analyse(mca: str, program: Path) -> Iterator[Loop]:
@@ -66,5 +66,6 @@ def analyse(mca: str, program: Path) -> Iterator[Loop]:
         body = _main_loop(program, function)
         stack = sum("[sp" in line for line in body)
         for cpu in cpus:
-            alone = _cycles(mca, cpu, [line for line in body if _is_multiply(line)])
-            yield Loop(kernel, len(body), stack, cpu, _cycles(mca, cpu, body), alone)
+            cycles = _model(mca, cpu, body, "Total Cycles") / ITERATIONS
+            limit = _model(mca, cpu, list(filter(_is_multiply, body)), "Block RThroughput")
+            yield Loop(kernel, len(body), stack, cpu, cycles, limit)

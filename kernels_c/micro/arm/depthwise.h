@@ -129,19 +129,26 @@ EC_INLINE cell load_cell(cell_type type, const uint8_t *from) {
   return (cell){{load(from), load(from + type.cell_bytes - VECTOR_BYTES)}};
 }
 
-/* One filter row for two outputs. Each cell is loaded once. */
-EC_INLINE void add_row(cell_type type, filter f, const uint8_t *in, const cell *w, ints sums[4]) {
-  cell cells[7];
-  OPAQUE(in);
-  /* Loads run a few registers ahead of their use. */
-  int columns = f.width + f.stride, ahead = REGISTERS / 8 * VECTOR_BYTES / type.cell_bytes;
-  UNROLL for (int x = 0; x < columns; x++) {
-    UNROLL for (int i = 0; i < ahead; i++) {
-      if (x % ahead == 0 && x + i < columns)
-        cells[x + i] = load_cell(type, in + (x + i) * type.cell_bytes);
+/* `rows` filter rows for two outputs. Each cell is loaded once, two registers at a time, and some
+ * way ahead of its use, which an in-order core cannot arrange for itself. */
+EC_INLINE void add_rows(cell_type type, filter f, int rows, const uint8_t *in, size_t row_step,
+                        const cell *w, ints sums[4]) {
+  int columns = f.width + f.stride, count = rows * columns;
+  int group = 2 * VECTOR_BYTES / type.cell_bytes;
+  int ahead = REGISTERS == 16 ? 0 : type.is_float || group == 2 ? 2 * group : 3;
+  cell cells[3 * 5];
+  _Pragma("GCC unroll 19") for (int i = -ahead; i < count; i++) {
+    UNROLL for (int j = 0; j < group; j++) {
+      int next = i + ahead + j, x = next % columns;
+      if ((i + ahead) % group || next >= count) continue;
+      if (x == 0 && next > 0) in += row_step;
+      if (x == 0) OPAQUE(in);
+      cells[next] = load_cell(type, in + x * type.cell_bytes);
     }
-    if (x < f.width) type.multiply(cells[x], w[x], sums);
-    if (x >= f.stride) type.multiply(cells[x], w[x - f.stride], sums + 2);
+    if (i < 0) continue;
+    int x = i % columns, tap = i / columns * f.width + x;
+    if (x < f.width) type.multiply(cells[i], w[tap], sums);
+    if (x >= f.stride) type.multiply(cells[i], w[tap - f.stride], sums + 2);
   }
 }
 
@@ -156,7 +163,7 @@ EC_INLINE void add_any_filter(cell_type type, filter f, const pass *p, const uin
       cell w[5];
       UNROLL for (int x = 0; x < f.width; x++, weights += type.cell_bytes) w[x] =
           load_cell(type, weights);
-      add_row(type, f, in, w, sums);
+      add_rows(type, f, 1, in, 0, w, sums);
     }
     for (int32_t x = 0; !f.width && x < s->width; x++, weights += type.cell_bytes) {
       cell w = load_cell(type, weights);
@@ -174,7 +181,7 @@ EC_INLINE uint8x16_t finish_pair(ec_requant_mode mode, const block_header *h,
 }
 
 EC_INLINE void run_row(cell_type type, filter f, ec_requant_mode mode, const pass *p,
-                       const block_header *h, cell w[3][3]) {
+                       const block_header *h, const cell *w) {
   const uint8_t *in = p->cells;
   uint8_t *out = p->out;
   size_t pixel_bytes = (size_t)p->shape->channels * (type.is_float ? sizeof(float) : 1);
@@ -182,8 +189,7 @@ EC_INLINE void run_row(cell_type type, filter f, ec_requant_mode mode, const pas
   int32_t left = p->shape->out_width;
   do {
     ints sums[] = {h->bias[0], h->bias[1], h->bias[0], h->bias[1]};
-    UNROLL for (int y = 0; y < f.rows; y++)
-        add_row(type, f, in + y * p->filter_row_step, w[y], sums);
+    if (f.rows) add_rows(type, f, f.rows, in, p->filter_row_step, w, sums);
     if (!f.rows) add_any_filter(type, f, p, in, p->weights, sums);
     in += step;
     uint8x16_t bytes = vdupq_n_u8(0);
@@ -212,8 +218,8 @@ EC_INLINE void run_rows(cell_type type, filter f, ec_requant_mode mode, const pa
   block_header header = *given->header;
   pass p = *given;
   p.shape = &shape;
-  cell w[3][3];
-  UNROLL for (int i = 0; i < 3 * f.rows; i++) w[i / 3][i % 3] =
+  cell w[9];
+  UNROLL for (int i = 0; i < 3 * f.rows; i++) w[i] =
       load_cell(type, p.weights + i * type.cell_bytes);
   do {
     run_row(type, f, mode, &p, &header, w);

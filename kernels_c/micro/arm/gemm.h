@@ -107,7 +107,10 @@ EC_INLINE void run_tiles(method m, tile_shape t, const block *b, size_t first, s
     tile sums;
     const uint8_t *pixels[ROWS], *weights = b->weights;
     EACH_ROW pixels[r] = (const uint8_t *)g.in + g.pixels[pixel + r];
-    EACH_VECTOR EACH_ROW sums[r][v] = load(bias + v * LANES);
+    EACH_ROW {
+      if (!m.before) OPAQUE(bias); /* loading it again spares the vector units a copy */
+      EACH_VECTOR sums[r][v] = load(bias + v * LANES);
+    }
     if (m.before) m.before(t, sums);
     const int32_t *tap = g.taps;
     do weights = m.multiply(t, pixels, (size_t)*tap, bytes, weights, sums);

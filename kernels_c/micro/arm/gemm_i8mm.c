@@ -3,7 +3,7 @@
  * single row is multiplied as a pair with itself. */
 #include "micro/arm/gemm.h"
 
-#define EACH_PAIR UNROLL for (int r = 0; r < t.rows; r += 2)
+#define EACH_PAIR EACH_ROW if (r % 2 == 0)
 
 EC_INLINE ints low_halves(ints a, ints b) { return (ints)vzip1q_s64((int64x2_t)a, (int64x2_t)b); }
 EC_INLINE ints top_halves(ints a, ints b) { return (ints)vzip2q_s64((int64x2_t)a, (int64x2_t)b); }
@@ -17,19 +17,20 @@ EC_INLINE void transpose_pairs(tile_shape t, tile sums) {
 }
 
 EC_INLINE void pair_rows(tile_shape t, tile sums) {
-  EACH_PAIR EACH_VECTOR sums[r + 1][v] = sums[r][v]; /* all rows start from the bias */
+  EACH_VECTOR if (t.rows == 1) sums[1][v] = sums[0][v];
   transpose_pairs(t, sums);
 }
 
 EC_INLINE const uint8_t *multiply_eight(tile_shape t, const ints *pairs, const uint8_t *weights,
                                         tile sums) {
-  ints w[2 * VECTORS];
-  EACH_VECTOR UNROLL for (int i = 2 * v; i < 2 * v + 2; i++) w[i] =
-      load(weights + i * VECTOR_BYTES);
+  ints w[VECTORS][2];
   EACH_VECTOR {
-    EACH_PAIR UNROLL for (int i = 0; i < 2; i++) {
-      ACCUMULATE("smmla %0.4s, %1.16b, %2.16b", sums[r + i][v], pairs[r / 2], w[2 * v + i]);
-    }
+    w[v][0] = load(weights + 2 * v * VECTOR_BYTES);
+    w[v][1] = load(weights + (2 * v + 1) * VECTOR_BYTES);
+  }
+  EACH_VECTOR EACH_PAIR {
+    ACCUMULATE("smmla %0.4s, %1.16b, %2.16b", sums[r][v], pairs[r / 2], w[v][0]);
+    ACCUMULATE("smmla %0.4s, %1.16b, %2.16b", sums[r + 1][v], pairs[r / 2], w[v][1]);
   }
   return weights + 2 * t.width * VECTOR_BYTES;
 }
