@@ -138,23 +138,17 @@ def _aided_converter() -> Any:
                 return super().get_expr(index)
             return self.get_tensor_expr(self.get_tensors([index])[0])
 
-        # Its own versions of these three call its kernels with the wrong arguments.
-
         def convert_expand_dims(self, op: Any) -> Any:
-            x, axis = self._data_and_settings(op)
-            return relax.op.expand_dims(x, int(axis.item()))
-
-        def convert_batch_to_space_nd(self, op: Any) -> Any:
-            x, block, crops = self._data_and_settings(op)
-            return self.bb.emit_te(topi.nn.batch_to_space_nd, x, block.tolist(), *crops.T.tolist())
+            """Its own version calls the kernel with an argument too many."""
+            x, axis = self.get_input_tensors(op)
+            return relax.op.expand_dims(self.get_tensor_expr(x), self.get_tensor_value(axis).item())
 
         def convert_space_to_batch_nd(self, op: Any) -> Any:
-            x, block, pads = self._data_and_settings(op)
-            return self.bb.emit_te(topi.nn.space_to_batch_nd, x, block.tolist(), *pads.T.tolist())
-
-        def _data_and_settings(self, op: Any) -> list[Any]:
+            """Its own version calls the kernel's builder as if it were the kernel."""
             x, *settings = self.get_input_tensors(op)
-            return [self.get_tensor_expr(x), *map(self.get_tensor_value, settings)]
+            block, pads = map(self.get_tensor_value, settings)
+            arguments = self.get_tensor_expr(x), block.tolist(), *pads.T.tolist()
+            return self.bb.emit_te(topi.nn.space_to_batch_nd, *arguments)
 
     return Converter
 

@@ -20,8 +20,8 @@ FAULTS = {
         ),
     ),
     "lstm activation": KnownFault(
-        "Each LSTM applies its activation to the output, and always tanh inside the cell",
-        lambda node: node.op.endswith("LSTM"),
+        "LSTM gives its cell gate a tanh, whatever the activation",
+        lambda node: node.op == "LSTM" and node.options.get("fused_activation_function") != "TANH",
     ),
     "svdf": KnownFault(
         "SVDF filters its state before the new input has entered it",

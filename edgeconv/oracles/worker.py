@@ -111,6 +111,7 @@ def _import_all(modules: Sequence[str]) -> None:
 
 def serve() -> None:
     connection: Connection[Any, Any] = Connection(int(sys.argv[1]))
+    answer: tuple[str | None, object]
     while True:
         try:
             function, arguments = connection.recv()

@@ -74,9 +74,8 @@ def compare(
     content = read_if_tflite(model)
     if content is None or conversion:
         source = model if source is None else source
-        content = convert(
-            model, input_shapes=input_shapes, mean=mean, std=std, **{"verify": False} | conversion
-        )
+        conversion.setdefault("verify", False)  # A mismatch is for the report to show.
+        content = convert(model, input_shapes=input_shapes, mean=mean, std=std, **conversion)
         input_shapes = None
     if wants_source and source is None:
         raise InputError("to compare with the source, name it: --source, or source=")

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
@@ -87,6 +88,7 @@ def as_html(report: Report) -> str:
         _table(report, "Operators, each on equal inputs", report.operators),
     ]
     plots = [plot for oracle in report.oracles for plot in _plots(report, oracle)]
+    plots.sort(key=lambda plot: not any(bar.flagged for bar in plot.bars))
     title = f"Parity of {report.model}"
     return render_page(Page(title, facts, findings + report.caveats(), plots, tables))
 
@@ -107,21 +109,29 @@ def _table(report: Report, title: str, rows: Sequence[Row]) -> Table:
     return Table(title, columns, [cells(report, row) for row in rows], flagged)
 
 
-def _plots(report: Report, oracle: str) -> Iterator[Plot]:
-    """A plot for each unit in which some operator has an error."""
+def _plots(report: Report, oracle: str) -> list[Plot]:
+    """A plot in the unit of most operators, and one for any other unit that has a mismatch."""
     checks = [row.checks[oracle] for row in report.operators]
-    for unit in dict.fromkeys(check.unit for check in checks if check.error):
-        factor, label = (100, "%") if unit == OF_RANGE else (1, unit)
-        bars = [
-            Bar(row.title, c.error * factor if c.unit == unit else 0, c.status == Status.MISMATCH)
-            for row, c in zip(report.operators, checks, strict=True)
-        ]
-        limits = {f"{c.allowed * factor:.3g}" for c in checks if c.unit == unit and c.allowed}
-        limit = float(limits.pop()) if len(limits) == 1 else None
-        what = "as a share of its result's range" if unit == OF_RANGE else f"in {unit}"
-        note = f"Each operator's largest error on equal inputs, {what}."
-        note += " The dashed line is the most that is allowed." * bool(limit)
-        yield Plot(f"Error against {oracle}", label, bars, note, limit)
+    units = [unit for unit, _ in Counter(c.unit for c in checks if c.unit).most_common(1)]
+    units += [check.unit for check in checks if check.unit and check.status == Status.MISMATCH]
+    return [_plot(report, oracle, unit) for unit in dict.fromkeys(units)]
+
+
+def _plot(report: Report, oracle: str, unit: str) -> Plot:
+    factor, label = (100, "%") if unit == OF_RANGE else (1, "")
+    bars, limits = [], set()
+    for row in report.operators:
+        check = row.checks[oracle]
+        if check.unit != unit:
+            bars.append(Bar(f"{row.title} ({check.brief})", 0))
+            continue
+        bars.append(Bar(row.title, check.error * factor, check.status == Status.MISMATCH))
+        limits |= {f"{check.allowed * factor:.3g}"} - {"0"}
+    limit = float(limits.pop()) if len(limits) == 1 else None
+    what = "as a share of its result's range" if unit == OF_RANGE else f"in {unit}"
+    note = f"Each operator's largest error on equal inputs, {what}."
+    note += " The dashed line is the most that is allowed." * bool(limit)
+    return Plot(f"Error against {oracle}", label, bars, note, limit)
 
 
 #: By a file's suffix.

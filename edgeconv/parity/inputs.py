@@ -96,7 +96,7 @@ def _redraw(random: np.random.Generator, tensor: Tensor, guess: Array, wide: boo
         return random.uniform(*real_range(quantized), guess.shape)
     if guess.dtype.kind == "f":
         shuffled = random.permutation(guess.ravel()).reshape(guess.shape)
-        return shuffled * random.uniform(0.8, 1, guess.shape)
+        return np.asarray(shuffled * random.uniform(0.8, 1, guess.shape))
     if guess.dtype.kind in "iu" and (tensor.quantization or guess.itemsize == 1):
         limits = np.iinfo(guess.dtype)
         return random.integers(limits.min, limits.max, guess.shape, endpoint=True)

@@ -12,8 +12,9 @@ import subprocess
 import tarfile
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 
@@ -136,6 +137,8 @@ class _Remote(Target):
     """A machine with a POSIX shell, on which we work in a temporary folder."""
 
     _TEMPORARY = '"${TMPDIR:-/tmp}"'
+    #: Builds that suit this kind of machine better than the static one for its CPU.
+    _PRESETS_FIRST: Mapping[str, Sequence[str]] = MappingProxyType({})
     _folder = ""
 
     @abstractmethod
@@ -163,7 +166,8 @@ class _Remote(Target):
             raise RunError(f"could not make a temporary folder: {folder}")
         self._folder = folder
         preset = "" if runner else _preset(self._last_line("uname -m"))
-        if runner := runner or _built_runner(preset):
+        presets = [*self._PRESETS_FIRST.get(preset, ()), preset]
+        if runner := runner or next(filter(None, map(_built_runner, presets)), None):
             with tempfile.TemporaryDirectory(prefix="edgeconv-") as scratch:
                 self._send([Path(shutil.copy(runner, Path(scratch, _PROGRAM)))])
             self._program = f"./{_PROGRAM}"
@@ -211,6 +215,7 @@ class _Ssh(_Remote):
 
 class _Adb(_Remote):
     _TEMPORARY = "/data/local/tmp"
+    _PRESETS_FIRST = MappingProxyType({"aarch64": ["android-arm64"]})
 
     def _adb(self, *arguments: PathLike) -> bytes:
         serial = self.name.partition(":")[2]

@@ -3,32 +3,16 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-import tflite
-import tvm
-from tvm import relax
-from tvm.relax.frontend.tflite import tflite_frontend
 
 import edgeconv
 from edgeconv.format.reader import read_model
 from edgeconv.interpreter import Interpreter
+from edgeconv.parity import assert_parity
 from tests.support.reference import invoke
 from tests.support.tensorflow_programs import floats, trace
 
 SHAPES = [(5,), (2, 3), (2, 3, 4), (1, 3, 2, 4)]
 CASES = [(shape, axis) for shape in SHAPES for axis in range(-len(shape) - 1, len(shape) + 1)]
-
-
-class WithQuantizedPack(tflite_frontend.OperatorConverter):
-    """TVM can translate a quantized PACK, but does not list it."""
-
-    _SUPPORTED_QUANTIZED_OPS = tflite_frontend.OperatorConverter._SUPPORTED_QUANTIZED_OPS | {"PACK"}
-
-
-def run_in_tvm(content, feeds):
-    model = tflite.Model.GetRootAsModel(content, 0)
-    module = tflite_frontend.from_tflite(model, op_converter=WithQuantizedPack)
-    machine = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())
-    return machine["main"](*map(tvm.runtime.tensor, feeds)).numpy()
 
 
 @pytest.mark.parametrize(("shape", "axis"), CASES, ids=str)
@@ -43,6 +27,6 @@ def test_quantized_pack_matches_tvm(shape, axis):
     grid = graph.outputs[0].quantization
     feeds = [np.rint(part / grid.scale + grid.zero_point).astype(np.int8) for part in parts]
     (ours,) = invoke(Interpreter(model_content=content), feeds)
-    np.testing.assert_array_equal(ours, run_in_tvm(content, feeds), strict=True)
+    assert assert_parity(content, feeds, against="tvm").outputs[0].checks["tvm"].error == 0
     reals = (ours - grid.zero_point) * grid.scale
     np.testing.assert_allclose(reals, np.stack(parts, axis), rtol=0, atol=grid.scale[0] * 0.501)
