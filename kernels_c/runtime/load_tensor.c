@@ -3,6 +3,7 @@
 
 #include "ops/common/quantization.h"
 #include "runtime/interpreter.h"
+#include "runtime/poison.h"
 
 static ec_status read_shape(const ec_tensor *t, ec_fb_vector dims, ec_shape *shape) {
   EC_SUPPORT(dims.count <= EC_MAX_RANK, "'%s' has rank %u, above the limit of %d", t->name,
@@ -71,7 +72,9 @@ static ec_status use_constant(ec_tensor *t, ec_fb_vector bytes) {
   t->storage = EC_CONSTANT;
   t->stored_bytes = bytes.count;
   t->data = (void *)bytes.data;
-  if (bytes.data && (uintptr_t)bytes.data % EC_MAX(ec_type_size(t->type), 1) == 0) {
+  if (EC_ARENA_GAP) { /* A sanitizer sees a read past a constant only if it has its own block. */
+    bytes.count = t->sparsity ? bytes.count : (uint32_t)t->bytes;
+  } else if (bytes.data && (uintptr_t)bytes.data % EC_MAX(ec_type_size(t->type), 1) == 0) {
     return EDGECONV_OK;
   }
   /* Real files have misaligned buffers, and a caller's copy of a file may lie anywhere. */
