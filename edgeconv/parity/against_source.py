@@ -13,6 +13,7 @@ from edgeconv.converter.verification.inner import in_our_terms, rounding_slack, 
 from edgeconv.errors import EdgeconvError, InputError, RunError
 from edgeconv.format.writer import write_model
 from edgeconv.graph import Array, Node, Origin, Tensor
+from edgeconv.graph.operators import KEEP_SCALE, MOVES
 from edgeconv.interpreter._session import Session
 from edgeconv.oracles.tolerances import TOLERANCES, largest_error
 from edgeconv.parity.floats import is_rounded, make_float, real_range, to_real
@@ -70,8 +71,24 @@ class SourceComparison:
                 for member in piece[:-1]:
                     if member not in checks or check.status == Status.MATCH:
                         checks[member] = _vouched_for(check, places[node])
+        for node in filter(_copies_across_grids, nodes if self._as_float else ()):
+            if (check := self._check_grids(node)).status == Status.MISMATCH:
+                checks[node] = check
         missing = "the source has no tensor that follows from it"
         return [checks.get(node) or Check.unchecked(missing) for node in nodes]
+
+    def _check_grids(self, node: Node) -> Check:
+        """Running in float hides a copy that ignores a change of scale or zero point."""
+        values = self._trace.values
+        model, feeds = side_by_side([[node]], values)
+        reals = [to_real(x, value) for x, value in zip(model.main.inputs, feeds, strict=True)]
+        make_float(model.main)
+        checks = []
+        for x, real in zip(node.outputs, Session(write_model(model)).run(reals), strict=True):
+            steps = in_our_terms(dataclasses.replace(x, origin=Origin("")), {"": real})
+            expected = values[x] if steps is None else steps
+            checks.append(measure(x, values[x], expected, TOLERANCES["quantized"].value))
+        return dataclasses.replace(worst(checks), note="it ignores a change of scale or zero point")
 
     def _check_piece(self, piece: Sequence[Node]) -> Check:
         if not all(map(can_isolate, piece)):
@@ -178,6 +195,13 @@ class SourceComparison:
             return 0
         gap = largest_error(other, expected)
         return TOLERANCES["oracle gap"].value * gap if np.isfinite(gap) else 0
+
+
+def _copies_across_grids(node: Node) -> bool:
+    if node.op not in MOVES and node.op not in KEEP_SCALE:
+        return False
+    grids = {tensor.quantization for tensor in (*node.operands, *node.outputs)} - {None}
+    return len(grids) > 1
 
 
 def _vouched_for(check: Check, place: int) -> Check:

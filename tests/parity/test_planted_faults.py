@@ -92,6 +92,13 @@ def test_in_the_file_against_its_source(fault, form):
     assert report.first_mismatch.odd_one_out.startswith("the file")
 
 
+def test_a_zero_point_that_a_copy_ignores_against_a_float_source():
+    source, content = planted.converted("onnx", "int8")
+    faulty, index = planted.edit(content, "TRANSPOSE", 0, planted.shift_zero_point)
+    report = compare(faulty, source=source, against="source")
+    assert place(report)[:2] == (index, "TRANSPOSE"), str(report)
+
+
 @pytest.mark.parametrize(
     "options",
     [
