@@ -8,11 +8,23 @@ from edgeconv.format.reader import read_model
 from edgeconv.graph import Array, Node
 from edgeconv.oracles.runtime import KnownFault, Runtime
 
+_DETECTION = "TFLite_Detection_PostProcess"
 _NO_KERNEL = ("Didn't find op", "unresolved custom op")
 
 
 def run(content: bytes, feeds: Sequence[Array]) -> list[Array]:
-    nodes = list(read_model(content).nodes())
+    model = read_model(content)
+    results = _run_reference(content, feeds, list(model.nodes()))
+    outputs = dict(zip(model.main.outputs, results, strict=True))
+    for node in model.main:
+        if node.stored.get("custom_code") == _DETECTION and node.outputs[-1] in outputs:
+            count = int(outputs[node.outputs[-1]].flat[0])
+            for tensor in outputs.keys() & node.outputs[:-1]:
+                outputs[tensor][:, count:] = 0  # It leaves stale memory in the unused slots.
+    return results
+
+
+def _run_reference(content: bytes, feeds: Sequence[Array], nodes: Sequence[Node]) -> list[Array]:
     # The reference's LOCAL_RESPONSE_NORMALIZATION has a window one short of the definition.
     if any(node.op == "LOCAL_RESPONSE_NORMALIZATION" for node in nodes):
         return _stand_in(content, feeds, nodes)

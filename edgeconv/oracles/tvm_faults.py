@@ -31,6 +31,14 @@ FAULTS = {
         "SCATTER_ND keeps one update for a repeated index, rather than their sum",
         lambda node: node.op == "SCATTER_ND",
     ),
+    "approximate gelu": KnownFault(
+        "GELU ignores `approximate`",
+        lambda node: node.op == "GELU" and node.options.get("approximate", False),
+    ),
+    "suppression padding": KnownFault(
+        "NON_MAX_SUPPRESSION fills its unused slots with -1 rather than 0",
+        lambda node: node.op.startswith("NON_MAX_SUPPRESSION"),
+    ),
     "gather batch": KnownFault(
         "GATHER ignores batch_dims",
         lambda node: node.op == "GATHER" and bool(node.options.get("batch_dims")),

@@ -117,7 +117,7 @@ def scatter(pick, name, dtype):
 @case("SELECT SELECT_V2")
 def select(pick, name, dtype):
     x = pick.tensor(pick.dims(), dtype)
-    return op(name, [pick.tensor(x.shape, "bool"), x, pick.like(x, x.shape)], like(x))
+    return op(name, [pick.tensor(x.shape, "bool"), x, pick.like(x, x.shape)], like(x, x.shape))
 
 
 @case("REVERSE_SEQUENCE", FLOAT)

@@ -12,7 +12,7 @@ from edgeconv.parity.trace import Trace
 from tests.parity import array_cases, cases, math_cases, sequence_cases
 from tests.parity.sequence_cases import TANH, weights
 from tests.support import models
-from tests.support.models import fed, like, op, variable
+from tests.support.models import fed, like, op, out, variable
 
 pick = cases.SeededPicker(0)
 IMAGE = pick.tensor((1, 2, 2, 3))
@@ -35,6 +35,12 @@ FAULTY = {
     "lstm activation": op("LSTM", [pick.tensor((2, 5)), *LSTM], fused_activation_function="RELU"),
     "svdf": sequence_cases.svdf(pick, "SVDF", "float32"),
     "scatter": op("SCATTER_ND", [fed([[1], [1]]), fed([1.0, 2.0]), [3]], like(IMAGE)),
+    "approximate gelu": op("GELU", [fed([1.1])], approximate=True),
+    "suppression padding": op(
+        "NON_MAX_SUPPRESSION_V4",
+        [fed([[0.0, 0.0, 1.0, 1.0]] * 3), fed([0.5, 0.9, 0.7]), 3, 0.4, 0.1],
+        [out("int32"), out("int32")],
+    ),
     "gather batch": op("GATHER", [pick.tensor((2, 3)), fed([[0], [2]])], axis=1, batch_dims=1),
     "transposed activation": op(
         "TRANSPOSE_CONV",
