@@ -28,8 +28,8 @@
 #define EC_SHIFT(i, v, by) _mm256_srav_epi32(EC_HALF(__m256i, v, i), EC_HALF(__m256i, by, i))
 
 #define EC_WIDEN_8(i, v) _mm256_cvtepi8_epi32(i ? _mm_unpackhi_epi64(v, v) : (v))
-#define EC_BITS(i) _mm256_slli_epi32(_mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128), 8 * i)
-#define EC_MASK(i, k) _mm256_cmpeq_epi32(_mm256_set1_epi32(k) & EC_BITS(i), EC_BITS(i))
+#define EC_LANE_BITS(i) _mm256_slli_epi32(_mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128), 8 * i)
+#define EC_MASK(i, k) _mm256_cmpeq_epi32(_mm256_set1_epi32(k) & EC_LANE_BITS(i), EC_LANE_BITS(i))
 #define EC_LOAD(i, k, p) _mm256_maskload_ps((p) + 8 * i, EC_MASK(i, k))
 #define EC_STORE(i, p, k, v) _mm256_maskstore_ps((p) + 8 * i, EC_MASK(i, k), EC_HALF(__m256, v, i))
 

@@ -1,6 +1,7 @@
 #include "tools/self_test/support.h"
 
 #include <math.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -41,7 +42,25 @@ static struct {
 } mappings[64];
 static size_t mapping_count;
 
+#ifdef __x86_64__
+#include <cpuid.h>
+
+/* Unlike any CPU, qemu faults on the lanes that a masked load leaves out. */
+static size_t emulator_slack(void) {
+  static int slack = -1; /* asking a hypervisor is slow */
+  if (slack < 0) {
+    unsigned leaves, name[3];
+    __cpuid(0x40000000, leaves, name[0], name[1], name[2]);
+    slack = memcmp(name, "TCGTCGTCGTCG", sizeof name) ? 0 : EC_ALIGNMENT;
+  }
+  return slack;
+}
+#else
+static size_t emulator_slack(void) { return 0; }
+#endif
+
 void *guarded(size_t bytes) {
+  bytes += emulator_slack();
   size_t page = sysconf(_SC_PAGESIZE), usable = EC_ROUND_UP(bytes + 1, page);
   uint8_t *start = mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED || mapping_count == EC_LENGTH(mappings) ||
