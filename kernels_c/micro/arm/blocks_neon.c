@@ -42,27 +42,67 @@ static inline ints scale_real(ints sum, const double *ratios) {
   return vqshlq_n_s32(rounded, HIGH_HALF_SHIFT);
 }
 
-void ec_finish_rows_neon(const block *b, uint8_t *out, size_t rows, tile sums) {
-  for (size_t r = 0; r < rows; r++, out += b->args->out_stride) {
-    if (b->mode == EC_STORE_SUMS) {
-      memcpy(out, sums[r], b->count * sizeof(int32_t));
-      continue;
-    }
-    ints scaled[4] = {0};
-    UNROLL for (size_t v = 0; v < VECTORS; v++) {
-      if (v * LANES >= b->count) break;
-      scaled[v] = b->mode == EC_REQUANT_REAL
-                      ? scale_real(sums[r][v], b->args->epilogue->ratio + b->channel + v * LANES)
-                      : scale(EC_REQUANT_ANY, sums[r][v], b->scalings[v]);
-    }
-    uint8x16_t bytes = pack_bytes(EC_REQUANT_ANY, scaled, &b->range);
-    if (b->count == VECTOR_BYTES) {
-      vst1q_u8(out, bytes);
+/* Sums past `vectors` hold anything, so they are left out. */
+EC_INLINE uint8x16_t finish_row(bool is_real, int vectors, const block *b, const ints *sums) {
+  const double *ratios = is_real ? b->args->epilogue->ratio + b->channel : NULL;
+  ints scaled[4] = {0};
+  UNROLL for (int v = 0; v < vectors; v++) {
+    scaled[v] = is_real ? scale_real(sums[v], ratios + v * LANES)
+                        : scale(EC_REQUANT_ANY, sums[v], b->scalings[v]);
+  }
+  return pack_bytes(EC_REQUANT_ANY, scaled, &b->range);
+}
+
+/* Fewer than a vector's bytes, without a call of memcpy. */
+static inline void store_part(uint8_t *out, uint8x16_t bytes, size_t count) {
+  uint8x8_t rest = vget_low_u8(bytes);
+  if (count >= 8) {
+    vst1_u8(out, rest);
+    rest = vget_high_u8(bytes), out += 8, count -= 8;
+  }
+  uint64_t bits = vget_lane_u64((uint64x1_t)rest, 0);
+  UNROLL for (size_t part = 4; part; part /= 2) {
+    if (!(count & part)) continue;
+    memcpy(out, &bits, part);
+    out += part, bits >>= 8 * part;
+  }
+}
+
+EC_INLINE void finish_bytes(bool is_real, const block *b, uint8_t *out, size_t rows, tile sums) {
+  size_t stride = b->args->out_stride, count = b->count;
+  for (size_t r = 0; r < rows; r++, out += stride) {
+    if (VECTORS == 4 && count > 2 * LANES) {
+      uint8x16_t bytes = finish_row(is_real, VECTORS, b, sums[r]);
+      count == VECTOR_BYTES ? vst1q_u8(out, bytes) : store_part(out, bytes, count);
     } else {
-      uint8_t row[VECTOR_BYTES];
-      vst1q_u8(row, bytes);
-      memcpy(out, row, b->count);
+      store_part(
+          out,
+          count > LANES ? finish_row(is_real, 2, b, sums[r]) : finish_row(is_real, 1, b, sums[r]),
+          count);
     }
+  }
+}
+
+static inline void finish_words(const block *b, uint8_t *out, size_t rows, tile sums) {
+  size_t stride = b->args->out_stride, count = b->count;
+  for (size_t r = 0; r < rows; r++, out += stride) {
+    const uint8_t *from = (const uint8_t *)sums[r];
+    uint8_t *to = out;
+    UNROLL for (size_t part = 2 * LANES; part; part /= 2) {
+      if (!(count & part)) continue;
+      memcpy(to, from, 4 * part);
+      to += 4 * part, from += 4 * part;
+    }
+  }
+}
+
+void ec_finish_rows_neon(const block *b, uint8_t *out, size_t rows, tile sums) {
+  if (b->mode == EC_STORE_SUMS) {
+    finish_words(b, out, rows, sums); /* never a whole block */
+  } else if (b->mode == EC_REQUANT_REAL) {
+    finish_bytes(true, b, out, rows, sums);
+  } else {
+    finish_bytes(false, b, out, rows, sums);
   }
 }
 
