@@ -2,6 +2,7 @@
 PYTHON ?= python3
 CMAKE_FLAGS ?=
 BENCHMARK_FLAGS ?=
+FUZZ_FLAGS ?= --minutes 30
 PYTEST_FLAGS ?= -n auto --maxprocesses 4 --dist loadgroup
 
 VENV := .venv
@@ -14,9 +15,10 @@ export PYTHONPATH := $(CURDIR)
 # Make looks programs up in the PATH that it started with, so these are spelled out.
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --requirements pyproject.toml
+SEED_TESTS := tests/ops tests/runtime tests/interpreter tests/robustness
 C_SOURCES = $(shell find kernels_c tests benchmarks examples -name '*.[ch]')
 
-.PHONY: demo test sweep benchmark lint generate generate-tables library clean
+.PHONY: demo test sweep fuzz benchmark lint generate generate-tables library clean
 
 demo: $(VENV)/.demo library
 	$(BIN)/python examples/demo.py
@@ -26,6 +28,15 @@ test: $(VENV)/.test library
 
 sweep: $(VENV)/.test library
 	$(BIN)/python -m pytest $(PYTEST_FLAGS) -m sweep
+
+# Needs clang with its sanitizer runtimes. The seeds are the models that the tests build.
+fuzz: build/seeds
+	$(BIN)/python -m tests.robustness.campaign build/seeds $(FUZZ_FLAGS)
+
+build/seeds: | $(VENV)/.test library
+	mkdir -p $@.part
+	EDGECONV_SEEDS=$(CURDIR)/$@.part $(BIN)/python -m pytest $(PYTEST_FLAGS) $(SEED_TESTS)
+	mv $@.part $@
 
 # OpenVINO comes without its dependencies, of which it needs only numpy: the other is telemetry.
 benchmark: $(VENV)/.test $(VENV)/.benchmark library

@@ -9,13 +9,11 @@ add_test_program(test-guards guards.c)
 target_link_options(test-guards PRIVATE LINKER:--wrap=ec_alloc,--wrap=ec_free_list
                     $<$<BOOL:${EDGECONV_STATIC_RUN}>:-static>)
 add_test_program(test-threads threads.c)
-add_custom_target(sanitized-programs DEPENDS edgeconv-run test-threads)
 if(EDGECONV_SANITIZE STREQUAL "address")
   add_test_program(test-allocations allocations.c)
   target_link_options(test-allocations PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=free)
   add_test_program(fuzz-bytes fuzz.c)
   add_test_program(fuzz-fields fuzz.c mutate.c)
-  add_dependencies(sanitized-programs test-allocations fuzz-bytes fuzz-fields)
   target_link_options(fuzz-bytes PRIVATE -fsanitize=fuzzer)
   target_link_options(fuzz-fields PRIVATE -fsanitize=fuzzer)
   # Following the tests' own branches would only slow the fuzzers.

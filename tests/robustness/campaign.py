@@ -13,7 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.builds import ROOT, sanitized
+from tests.support.builds import ROOT, guarded, output_of, sanitized
 
 FOLDER = ROOT / "build" / "fuzz"
 TARGETS = ("fuzz-bytes", "fuzz-fields")
@@ -23,7 +23,7 @@ LIMITS = ("-max_len=32768", "-timeout=25", "-rss_limit_mb=2048", "-malloc_limit_
 def start(target, seeds, options):
     corpus = FOLDER / target
     corpus.mkdir(parents=True, exist_ok=True)
-    command = [sanitized("address") / target, *LIMITS, *options, corpus, seeds]
+    command = [*sanitized("address", target), *LIMITS, *options, corpus, seeds]
     with open(FOLDER / f"{target}.log", "w") as log:
         return subprocess.Popen(command, stdout=log, stderr=log, cwd=FOLDER)
 
@@ -42,6 +42,15 @@ def passes(target, process):
     return not missed
 
 
+def replay_against_guard_pages():
+    """The fuzzers run on this CPU only. What they have learnt serves the ARM builds too."""
+    files = sorted((FOLDER / "fuzz-fields").iterdir())
+    for preset in ("host", "aarch64", "armv7"):
+        batches = (files[i : i + 500] for i in range(0, len(files), 500))
+        count = sum(int(output_of(*guarded(preset), *batch)) for batch in batches)
+        print(f"{preset}: {count} of {len(files)} models ran, and none touched a guard page")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("seeds", type=Path, help="what a pytest run left in $EDGECONV_SEEDS")
@@ -56,6 +65,8 @@ def main():
         options = ["-seed=1", f"-runs={len([*seeds.iterdir()]) + arguments.runs}"]
     processes = {target: start(target, seeds, options) for target in TARGETS}
     results = [passes(target, process) for target, process in processes.items()]
+    if arguments.minutes and all(results):
+        replay_against_guard_pages()
     sys.exit(not all(results))
 
 

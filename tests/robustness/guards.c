@@ -25,7 +25,8 @@ static void *guarded(ec_memory *memory, void **list, size_t bytes, size_t alignm
   mapping *m = malloc(sizeof *m);
   *m = (mapping){*list, NULL, inside + 2 * page};
   m->start = mmap(NULL, m->length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  EXPECT(m->start != MAP_FAILED && mprotect(m->start + page, inside, PROT_READ | PROT_WRITE) == 0);
+  EXPECT(m->start != MAP_FAILED);
+  EXPECT(!inside || mprotect(m->start + page, inside, PROT_READ | PROT_WRITE) == 0);
   *list = m;
   memory->used += m->length;
   return m->start + page + (guards_ends ? inside - EC_ROUND_UP(bytes, alignment) : 0);

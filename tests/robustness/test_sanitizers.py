@@ -1,12 +1,10 @@
 """The C tests under ASan, UBSan and TSan, and ordinary builds against guard pages."""
 
-import platform
-
 import numpy as np
 import pytest
 
 from tests.support import models
-from tests.support.builds import guarded, need, output_of, sanitized
+from tests.support.builds import guarded, output_of, sanitized
 from tests.support.models import Graph, fed, like, op, out
 from tests.support.programs import countdown
 from tests.support.properties import Picker
@@ -97,12 +95,10 @@ def files(tmp_path_factory, corpus):
 
 
 def run(kind, program, *arguments):
-    """Sanitizers' shadow memory may not fit the address randomization of newer kernels."""
-    need("setarch")
-    return output_of("setarch", platform.machine(), "-R", sanitized(kind) / program, *arguments)
+    return output_of(*sanitized(kind, program), *arguments)
 
 
-@pytest.mark.parametrize("kind", ["address", pytest.param("thread", marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("kind", ["address", "thread"])
 def test_the_kernels_self_test(kind):
     assert "scalar" in run(kind, "edgeconv-run", "--self-test")
 

@@ -65,11 +65,13 @@ def build_x86(emulated=False):
 
 
 @functools.cache
-def sanitized(kind):
-    """The folder with the programs of tests/robustness, under "address" or "thread" sanitizers."""
-    need("cmake", CLANG)
+def sanitized(kind, program):
+    """The command for a program of tests/robustness, under the "address" or "thread" sanitizers."""
+    need("cmake", "setarch", CLANG)
     settings = {"CMAKE_C_COMPILER": CLANG, "EDGECONV_SANITIZE": kind}
-    return _build(kind, "host", settings, "sanitized-programs")
+    folder = _build(kind, "host", settings, program)
+    # Sanitizers' shadow memory may not fit the address randomization of newer kernels.
+    return ["setarch", platform.machine(), "-R", folder / program]
 
 
 @functools.cache

@@ -4,11 +4,12 @@ import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import onnx
 import onnx.inliner
-from google.protobuf.message import DecodeError
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import DecodeError, Message
 from onnx import GraphProto, ModelProto, ValueInfoProto, external_data_helper
 
 from edgeconv.converter.frontends.onnx import structure
@@ -24,6 +25,7 @@ _MOST_INLINED_NODES = 500_000
 _MOST_FUNCTION_NESTING = 64
 #: Exporters give these names to sizes that have nothing to do with each other.
 _PLACEHOLDERS = {"?", "-1", "none", "unk", "unknown", "dynamic"}
+_NAMES_AND_PARTS = (FieldDescriptor.TYPE_STRING, FieldDescriptor.TYPE_MESSAGE)
 _ONNX_ERRORS = (onnx.checker.ValidationError, ValueError, RuntimeError, OSError)
 
 
@@ -56,7 +58,23 @@ def _parse(source: str | os.PathLike[str] | bytes | ModelProto) -> ModelProto:
         raise InputError(f"{label} is not an ONNX model, or is truncated") from error
     if not model.graph.output or not model.opset_import:
         raise InputError(f"{label} is not an ONNX model, or is truncated")
+    for part in (model.graph, *model.functions, *model.opset_import):
+        _check_names(part, label)
     return model
+
+
+def _check_names(message: Any, label: str) -> None:
+    """The parser hands back a string that is not UTF-8 as bytes."""
+    if isinstance(message, onnx.TensorProto):  # Listing its fields would copy the weights.
+        fields = [("name", message.name), ("external_data", message.external_data)]
+    else:
+        fields = [(f.name, x) for f, x in message.ListFields() if f.type in _NAMES_AND_PARTS]
+    for name, value in fields:
+        for item in [value] if isinstance(value, str | bytes | Message) else value:
+            if isinstance(item, Message):
+                _check_names(item, label)
+            elif isinstance(item, bytes) and name != "doc_string":
+                raise InputError(f"{label} is damaged: the {name} {item[:80]!r} is not UTF-8")
 
 
 def _check_inlined_size(model: ModelProto) -> None:
