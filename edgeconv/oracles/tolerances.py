@@ -48,10 +48,11 @@ TOLERANCES = {
         "Of the expected range, for a dynamic-range LSTM, RNN or SVDF. It rounds its own state "
         "to 127 steps, so a last bit can tip one over. That lasts, and can happen again.",
     ),
-    "weight noise": Tolerance(
+    "rounding noise": Tolerance(
         3,
         "Times the error from moving each weight at random by up to half a step, for a quantized "
-        "operator against its float source. Rounding the weights moved them as much.",
+        "operator against its float source. Rounding the weights moved them as much. The same "
+        "goes for the operands that a float16 source shows us.",
     ),
 }
 

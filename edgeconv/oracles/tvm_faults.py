@@ -2,6 +2,8 @@
 
 from edgeconv.oracles.runtime import KnownFault
 
+_TABLES = ("SOFTMAX", "LOGISTIC", "TANH", "EXP", "LOG", "RSQRT")
+
 FAULTS = {
     "softmax beta": KnownFault(
         "SOFTMAX ignores a beta other than 1",
@@ -38,6 +40,11 @@ FAULTS = {
     "suppression padding": KnownFault(
         "NON_MAX_SUPPRESSION fills its unused slots with -1 rather than 0",
         lambda node: node.op.startswith("NON_MAX_SUPPRESSION"),
+    ),
+    "int16 tables": KnownFault(
+        "int16 SOFTMAX, LOGISTIC, TANH and the like are computed in float, many steps from the "
+        "interpolated tables of .tflite's kernels",
+        lambda node: node.op in _TABLES and node.output.dtype == "int16",
     ),
     "gather batch": KnownFault(
         "GATHER ignores batch_dims",

@@ -16,7 +16,7 @@ from edgeconv.graph import Array, Node, Origin, Tensor
 from edgeconv.graph.operators import KEEP_SCALE, MOVES
 from edgeconv.interpreter._session import Session
 from edgeconv.oracles.tolerances import TOLERANCES, largest_error
-from edgeconv.parity.floats import is_rounded, make_float, real_range, to_real
+from edgeconv.parity.floats import is_rounded, jitter_float16, make_float, real_range, to_real
 from edgeconv.parity.measure import measure, worst
 from edgeconv.parity.results import Check, Status
 from edgeconv.parity.runtimes import rounds_floats
@@ -66,8 +66,9 @@ class SourceComparison:
             if results := [tensor for tensor in node.outputs if tensor in self._known]:
                 piece = sorted(set(segment(results[0], self._known)), key=places.__getitem__)
                 checks[node] = check = self._check_piece(piece)
-                if others := [places[n] for n in piece[:-1]]:
-                    check.note = check.note or f"checked together with operators {others}"
+                if len(piece) > 1 and not check.note:
+                    first = places[piece[0]]
+                    check.note = f"this covers {len(piece)} operators, from operator {first} on"
                 for member in piece[:-1]:
                     if member not in checks or check.status == Status.MATCH:
                         checks[member] = _vouched_for(check, places[node])
@@ -97,8 +98,8 @@ class SourceComparison:
         try:
             actual = dict(zip(outputs, self._run_piece(piece), strict=True))
             check = self._judge(piece, actual, dict.fromkeys(outputs, 0.0))
-            if check.status == Status.MISMATCH and self._as_float:
-                check = self._judge(piece, actual, self._weight_noise(piece, actual))
+            if check.status == Status.MISMATCH and (self._as_float or self._reads_float16(piece)):
+                check = self._judge(piece, actual, self._rounding_noise(piece, actual))
         except EdgeconvError as error:
             return Check.unchecked(f"it does not run on the source's values: {error}")
         if check.status == Status.MISMATCH:
@@ -107,24 +108,31 @@ class SourceComparison:
                 return Check.unchecked("rounding inside it may have added up")
         return check
 
+    def _reads_float16(self, piece: Sequence[Node]) -> bool:
+        operands = (x for node in piece for x in node.operands if x in self._known)
+        return any(self._known[x].dtype == np.float16 for x in operands)
+
     def _is_foreign(self) -> bool:
         return not any(tensor.origin for tensor in self._trace.values)
 
     def _run_piece(self, piece: Sequence[Node], seed: int | None = None) -> list[Array]:
         model, feeds = side_by_side([piece], self._known)
+        jitter = None if seed is None else np.random.default_rng(seed)
         if self._as_float:
-            make_float(model.main, None if seed is None else np.random.default_rng(seed))
+            make_float(model.main, jitter)
+        if jitter:  # The source's runtime may have computed with more bits than it shows us.
+            feeds = [jitter_float16(v, jitter) if v.dtype == np.float16 else v for v in feeds]
         pairs = zip(model.main.inputs, feeds, strict=True)
         return Session(write_model(model)).run([v.astype(x.dtype, copy=False) for x, v in pairs])
 
-    def _weight_noise(
+    def _rounding_noise(
         self, piece: Sequence[Node], actual: Mapping[Tensor, Array]
     ) -> dict[Tensor, float]:
         runs = [
             dict(zip(actual, self._run_piece(piece, seed), strict=True)) for seed in range(_JITTERS)
         ]
         return {
-            tensor: TOLERANCES["weight noise"].value
+            tensor: TOLERANCES["rounding noise"].value
             * max(
                 largest_error(run[tensor], value) if run[tensor].shape == value.shape else 0
                 for run in runs

@@ -48,13 +48,18 @@ def make_float(graph: Graph, jitter: np.random.Generator | None = None) -> None:
     for tensor in filter(is_rounded, graph.tensors()):
         if tensor.data is not None:
             real = to_real(tensor, tensor.data).astype(np.float32)
-            if jitter:
-                real += _step(tensor, real) * (jitter.random(real.shape, np.float32) - 0.5)
+            if jitter and tensor.quantization:
+                real += _along_axis(tensor, tensor.quantization.scale) * _half_step(jitter, real)
+            elif jitter:
+                real = jitter_float16(real, jitter)
             tensor.data = real
         tensor.dtype, tensor.quantization = np.dtype(np.float32), None
 
 
-def _step(tensor: Tensor, real: Array) -> Array:
-    if tensor.quantization:
-        return _along_axis(tensor, tensor.quantization.scale)
-    return np.asarray(np.abs(real) * _FLOAT16_STEP)
+def jitter_float16(value: Array, jitter: np.random.Generator) -> Array:
+    """float32 numbers that lie about as far from `value` as those that were rounded to it."""
+    return np.asarray(value * (1 + _FLOAT16_STEP * _half_step(jitter, value)), np.float32)
+
+
+def _half_step(jitter: np.random.Generator, like: Array) -> Array:
+    return np.asarray(jitter.random(like.shape, np.float32) - 0.5)

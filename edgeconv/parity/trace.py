@@ -49,6 +49,12 @@ def can_isolate(node: Node) -> bool:
     )
 
 
+def _must_be_constant(node: Node, tensor: Tensor) -> bool:
+    """A custom operator's kernel may need its weights in the file, float16 ones too."""
+    source = tensor.producer
+    return node.op == "CUSTOM" and bool(source and all(x.is_constant for x in source.operands))
+
+
 def side_by_side(
     pieces: Sequence[Sequence[Node]], values: Mapping[Tensor, Array]
 ) -> tuple[Model, list[Array]]:
@@ -63,7 +69,9 @@ def side_by_side(
             for tensor in node.operands:
                 if tensor not in copies:
                     copies[tensor] = dataclasses.replace(tensor)
-                    if tensor in values and not tensor.is_constant:
+                    if tensor in values and _must_be_constant(node, tensor):
+                        copies[tensor].data = values[tensor]
+                    elif tensor in values and not tensor.is_constant:
                         copies[tensor].shape = values[tensor].shape
                         graph.inputs.append(copies[tensor])
                         feeds.append(values[tensor])

@@ -13,7 +13,6 @@ def check(report):
     assert all(row.checks["litert"].error == 0 for row in report.operators + report.outputs)
     assert all(row.checks["tvm"].status in ("match", "drift") for row in report.outputs)
     assert not [row.title for row in report.operators if row.flag and row.op != "SOFTMAX"]
-    print(report)
 
 
 @pytest.mark.parametrize(
@@ -21,6 +20,17 @@ def check(report):
 )
 def test_published_model(corpus, name):
     check(assert_parity(corpus / "tflite" / f"{name}.tflite"))
+
+
+@pytest.mark.parametrize(
+    ("path", "against"),
+    [
+        ("onnx/squeezenet_fp16.onnx", "source"),
+        ("tflite/mp_selfie_segmentation_f16.tflite", "litert"),
+    ],
+)
+def test_float16_and_custom_operators_raise_no_false_alarm(corpus, path, against):
+    assert_parity(corpus / path, against=against)
 
 
 @pytest.mark.sweep

@@ -41,6 +41,9 @@ FAULTY = {
         [fed([[0.0, 0.0, 1.0, 1.0]] * 3), fed([0.5, 0.9, 0.7]), 3, 0.4, 0.1],
         [out("int32"), out("int32")],
     ),
+    "int16 tables": op(
+        "SOFTMAX", [fed(np.int16([9000, *[0] * 40]), 0.001)], out("int16", 2**-15), beta=1.0
+    ),
     "gather batch": op("GATHER", [pick.tensor((2, 3)), fed([[0], [2]])], axis=1, batch_dims=1),
     "transposed activation": op(
         "TRANSPOSE_CONV",
