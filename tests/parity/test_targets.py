@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shlex
 import shutil
 import socket
@@ -149,7 +150,8 @@ def test_ssh(edgeconv, model, sshd, device):
 
 
 def test_adb(edgeconv, model, adb, device):
-    assert_same_bits(edgeconv, model, "adb", *runner())
+    builds.build("aarch64" if platform.machine() == "aarch64" else "host")
+    assert_same_bits(edgeconv, model, "adb")  # The build is found by the device's CPU.
     assert_same_bits(edgeconv, awkward_model(), "adb:phone-1", *runner())
     assert not list(device.iterdir()) and not list(device.parent.rglob("ran"))
     assert "'phone-2' not found" in edgeconv("parity", model, "--target", "adb:phone-2").refusal()
