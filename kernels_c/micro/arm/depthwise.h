@@ -137,7 +137,7 @@ EC_INLINE void add_rows(cell_type type, filter f, int rows, const uint8_t *in, s
   int group = 2 * VECTOR_BYTES / type.cell_bytes;
   int ahead = REGISTERS == 16 ? 0 : type.is_float || group == 2 ? 2 * group : 3;
   cell cells[3 * 5];
-  _Pragma("GCC unroll 19") for (int i = -ahead; i < count; i++) {
+  UNROLL for (int i = -ahead; i < count; i++) {
     UNROLL for (int j = 0; j < group; j++) {
       int next = i + ahead + j, x = next % columns;
       if ((i + ahead) % group || next >= count) continue;

@@ -174,7 +174,7 @@ typedef ints lane_fn(ints sum, ints weights, ints pixel, int lane);
 /* No intrinsic leaves the other lanes to the hardware, which clears them for free. */
 EC_INLINE ints load_first_lane(const uint8_t *from) {
   ints x;
-  __asm__("ldr %s0, %1" : "=w"(x) : "m"(*(const int32_t *)from));
+  __asm__("ldr %s0, %1" : "=w"(x) : "m"(*(const uint8_t (*)[4])from));
   return x;
 }
 

@@ -6,7 +6,11 @@
 
 #include "micro/epilogue.h"
 
-#define UNROLL _Pragma("GCC unroll 16")
+#if defined(EC_SANITIZED) || !defined(__OPTIMIZE__)
+#define UNROLL /* instrumented code would take minutes to compile */
+#else
+#define UNROLL _Pragma("GCC unroll 20")
+#endif
 
 /* Floats, words and bytes travel in this type too, so that one template serves them all. */
 typedef int32x4_t ints;
@@ -29,7 +33,7 @@ enum { LANES = 4, VECTOR_BYTES = 16 };
 enum { REGISTERS = 32 };
 
 EC_INLINE void store_high_half(uint8_t *to, uint8x16_t x) {
-  vst1q_lane_u64((uint64_t *)to, (uint64x2_t)x, 1);
+  __asm__("st1 {%1.d}[1], %0" : "=Q"(*(uint8_t (*)[8])to) : "w"(x)); /* at any alignment */
 }
 
 EC_INLINE int16x8_t high_halves(ints a, ints b) { return vuzp2q_s16(S16(a), S16(b)); }
