@@ -16,7 +16,7 @@ static uint64_t follow(const verifier *v, uint64_t at) { return at + ec_fb_u32(v
 
 static ec_status damaged(const ec_fb_layout *layout) {
   return EC_FAIL(EDGECONV_BAD_MODEL,
-                 "the model is truncated or damaged: a %s lies outside the file", layout->name);
+                 "the model is truncated or damaged: its %s lies outside the file", layout->name);
 }
 
 static bool vector_fits(const verifier *v, uint64_t at, uint64_t element_size) {

@@ -18,6 +18,8 @@ static ec_status check_identifier(const ec_model *m) {
            "not a .tflite model but a Git LFS pointer; run `git lfs pull`");
   EC_CHECK(!starts_with(m, "<") && !starts_with(m, "\n"),
            "not a .tflite model but text, such as an HTML page");
+  EC_CHECK(!starts_with(m, "PK\3\4") && !starts_with(m, "\x1f\x8b"),
+           "not a .tflite model but a zip or gzip archive; unpack it first");
   return EC_FAIL(EDGECONV_BAD_MODEL, "not a .tflite model: the TFL3 identifier is missing");
 }
 

@@ -1,5 +1,6 @@
 """Small files that once crashed the runtime or kept it busy beyond the reach of a cancel."""
 
+import gzip
 import threading
 
 import numpy as np
@@ -125,3 +126,8 @@ def test_a_basic_lstm_without_units_is_refused():
 def test_an_empty_fft_makes_no_tables():
     y = op("RFFT2D", [zeros(0, 1, 4), [1, 1 << 27]], out("complex64"))
     assert run(y, memory_budget=1 << 20)[0].shape == (0, 1, (1 << 26) + 1)
+
+
+def test_an_archive_is_called_what_it_is():
+    with pytest.raises(EdgeconvError, match="archive; unpack it"):
+        Session(gzip.compress(nested_branches(1)))
