@@ -31,7 +31,8 @@ def start(target, seeds, options):
 def passes(target, process):
     status, log = process.wait(), (FOLDER / f"{target}.log").read_text(errors="replace")
     if status:
-        print(f"{target} failed:", *log.splitlines()[-100:], sep="\n")
+        report = [line for line in log.splitlines() if not re.match(r"#\d|\tNEW_FUNC|ran ", line)]
+        print(f"{target} failed:", *report[-100:], sep="\n")
         return False
     table = (ROOT / "docs" / "operators.md").read_text()
     operators = set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE))

@@ -9,7 +9,7 @@ import pytest
 from edgeconv import EdgeconvError
 from edgeconv.interpreter._native import library
 from edgeconv.interpreter._session import Session
-from tests.support.models import build, const, fed, like, op, out
+from tests.support.models import build, const, fed, like, op, out, variable
 from tests.support.over_limits import nested_branches
 from tests.support.reference import assert_refused, check, run
 
@@ -131,3 +131,13 @@ def test_an_empty_fft_makes_no_tables():
 def test_an_archive_is_called_what_it_is():
     with pytest.raises(EdgeconvError, match="archive; unpack it"):
         Session(gzip.compress(nested_branches(1)))
+
+
+def test_an_int8_lstm_checks_its_output_before_it_scales_the_clip():
+    """A float output has no scale, so the clip overflowed an int. As a seed, UBSan sees this."""
+    weights, bias = const(np.ones((1, 1), "int8"), 0.5), const([0])
+    states = [variable((1, 1), "int8", 0.5), variable((1, 1), "int16", 2**-11)]
+    inputs = [zeros(1, 1, dtype="int8", scale=0.5), *[weights] * 8, *[None] * 3, *[bias] * 4]
+    gates = [out("int8", 0.5) for _ in range(5)]
+    y = op("LSTM", [*inputs, None, None, *states], out("float32"), intermediates=gates, proj_clip=1)
+    assert_refused(y, "is INT8 but .* is FLOAT32")

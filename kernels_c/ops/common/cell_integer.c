@@ -42,6 +42,7 @@ ec_status ec_prepare_integer_cell(const ec_node *node, ec_cell *c) {
              "an int8 LSTM needs 16-bit gates, given by %d intermediate tensors, not %d",
              INTERMEDIATES, node->intermediate_count);
   const ec_tensor *unprojected = node->intermediates[UNPROJECTED], *out = node->outputs[0];
+  EC_TRY(ec_check_same_type(c->sources[EC_FROM_INPUT], out));
   EC_TRY(ec_check_quantized(c->memory));
   EC_TRY(ec_check_quantized(unprojected));
   float power = log2f(c->memory->quant.scale);
