@@ -2,7 +2,7 @@
 #include "runtime/interpreter.h"
 
 /* A part should take a few microseconds at least, to outweigh handing it to another core. */
-enum { MIN_PART_ELEMENTS = EC_TUNED(1 << 14, 16) };
+enum { MIN_PART_ELEMENTS = EC_TUNED(6 << 10, 16) };
 /* A chain of maps passes this many elements from one to the next, so that they stay in L1. */
 enum { MAP_BLOCK = EC_TUNED(2048, 64) };
 

@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* for the CPU that a thread is on */
 #include "runtime/threads.h"
 
 #include <pthread.h>
@@ -25,7 +26,7 @@ struct ec_pool {
   void *context;
   size_t count;
   int parts;
-  atomic_int unfinished, sleepers;
+  atomic_int unfinished, sleepers, caller_cpu;
   atomic_bool stop;
 
   pthread_mutex_t lock;
@@ -69,6 +70,18 @@ static int64_t nanoseconds(void) {
   return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+/* Linux may wake a worker on its waker's CPU, and leave the two to take turns there for a second.
+ */
+static void leave_cpu(int cpu) {
+  cpu_set_t allowed, others;
+  if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  others = allowed;
+  CPU_CLR((size_t)cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static void await_news(ec_pool *pool) {
   for (int64_t start = nanoseconds(); nanoseconds() - start < SPIN_NANOSECONDS;) {
     for (int i = 0; i < SPINS_PER_CHECK; i++, relax()) {
@@ -80,6 +93,7 @@ static void await_news(ec_pool *pool) {
   if (!has_news(pool)) pthread_cond_wait(&pool->wake, &pool->lock);
   atomic_fetch_sub(&pool->sleepers, 1);
   pthread_mutex_unlock(&pool->lock);
+  leave_cpu(atomic_load(&pool->caller_cpu));
 }
 
 static void *work(void *argument) {
@@ -111,6 +125,7 @@ static void start_workers(ec_pool *pool) {
 }
 
 static void wake_workers(ec_pool *pool) {
+  atomic_store(&pool->caller_cpu, sched_getcpu());
   pthread_mutex_lock(&pool->lock);
   pthread_cond_broadcast(&pool->wake);
   pthread_mutex_unlock(&pool->lock);
