@@ -1,5 +1,6 @@
 """The functions of edgeconv.h, under their names without the prefix."""
 
+import contextlib
 import ctypes
 import functools
 import sys
@@ -88,7 +89,7 @@ _SLOW = {
 
 @functools.cache
 def library() -> SimpleNamespace:
-    """Load the runtime on first use."""
+    """The runtime's functions, loaded once."""
     # An editable install keeps the library in a second folder of the package.
     paths = [Path(folder, "libedgeconv.so") for folder in sys.modules[__package__].__path__]
     try:
@@ -117,3 +118,8 @@ def isa_names() -> list[str]:
     while name := library().isa_name(len(names)):
         names.append(text(name))
     return names
+
+
+# The first model's load should not pay for this. A missing library is reported when it is used.
+with contextlib.suppress(RunError):
+    library()

@@ -72,7 +72,7 @@ static size_t count_extras(const ec_product *p, const uint8_t *weights, size_t c
   for (size_t t = 0; t < p->taps; t++) {
     for (size_t k = 0; k < p->depth; k += RUN) {
       read_runs(p, weights + t * p->depth + k, EC_MIN(RUN, p->depth - k), &r);
-      for (uint32_t steps; (steps = take(&r));) extras += __builtin_popcount(steps);
+      extras += __builtin_popcount(take(&r)); /* a second extra step in one place is rare */
     }
   }
   return extras;
@@ -107,14 +107,29 @@ static ec_status reserve(ec_node *node, const ec_product *p, size_t blocks_left,
   return EDGECONV_OK;
 }
 
+/* Moves what one more step can hold from offset k into `out`, which is zeroed. Few channels have
+ * anything left. Returns whether some still do. */
+static bool take_step(runs *r, size_t k, int8_t *out) {
+  uint16_t remains[16] = {0};
+  for (size_t n = 0; n < r->channels; n++) {
+    int16_t *left = &r->left[n][k];
+    if (!(left[0] | left[1] | left[2] | left[3])) continue;
+    int16_t padded[16] = {left[0], left[1], left[2], left[3]};
+    int8_t taken[16];
+    take_run(padded, taken, remains, 16);
+    memcpy(left, padded, STEP * sizeof *left);
+    memcpy(out + n * STEP, taken, STEP);
+  }
+  return remains[0] | remains[1] | remains[2] | remains[3];
+}
+
 static void add_extras(runs *r, uint32_t steps, ec_extra_place first, size_t width,
                        extra_store *s) {
-  for (uint32_t next; steps; steps = next) {
-    next = take(r);
-    for (; steps; steps &= steps - 1, s->room--, s->weights += width * STEP) {
-      int k = __builtin_ctz(steps) * STEP;
+  for (; steps; steps &= steps - 1) {
+    int k = __builtin_ctz(steps) * STEP;
+    for (bool is_needed = true; is_needed; s->room--, s->weights += width * STEP) {
       *s->place++ = (ec_extra_place){first.tap, first.offset + k};
-      for (size_t n = 0; n < r->channels; n++) memcpy(s->weights + n * STEP, &r->taken[n][k], STEP);
+      is_needed = take_step(r, k, (int8_t *)s->weights);
     }
   }
 }
