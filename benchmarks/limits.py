@@ -8,6 +8,7 @@ a cost grows faster than its input by more than a tenth, which is the noise of t
 
 import importlib
 import multiprocessing
+import os
 import sys
 import tempfile
 import time
@@ -54,10 +55,10 @@ Job = Callable[[Path, int], None]
 #: What grows, its usual size, the model at a size, and the work.
 GROWTH: list[tuple[str, int, Callable[[int], onnx.ModelProto], Job]] = [
     ("convert, nodes", 200, residual_network, convert),
-    ("convert, MiB of weights", 8, dense_network, convert),
+    ("convert, MiB of weights", 32, dense_network, convert),
     ("quantize, samples", 100, lambda _: residual_network(50), calibrate),
     ("load, nodes", 200, residual_network, load),
-    ("load, MiB of weights", 8, dense_network, load),
+    ("load, MiB of weights", 32, dense_network, load),
 ]
 
 
@@ -96,6 +97,7 @@ def refusals_are_quick(folder: Path) -> bool:
     write_files(folder)
     worst = 0.0
     for command, words in REFUSALS.items():
+        run_capped(command, folder)  # Writes the bytecode that an install by pip would have.
         start = time.perf_counter()
         result = run_capped(command, folder)
         seconds = time.perf_counter() - start
@@ -106,6 +108,7 @@ def refusals_are_quick(folder: Path) -> bool:
 
 
 def main() -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.TemporaryDirectory() as folder:
         results = [refusals_are_quick(Path(folder)), growth_is_linear(Path(folder))]
     sys.exit(not all(results))
