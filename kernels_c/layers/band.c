@@ -1,5 +1,8 @@
 #include "layers/band.h"
 
+/* Rows up to this long are quicker to fill with padding all at once than at each end. */
+enum { SHORT_ROW_BYTES = 1024 };
+
 /* The inputs that this many outputs read. */
 static int64_t span(const ec_window *w, int32_t outputs) {
   return (int64_t)(outputs - 1) * w->stride + ec_window_reach(w);
@@ -39,16 +42,18 @@ void ec_stage_band(const ec_product *p, const ec_band *band, const ec_staged *to
     ec_stage_zeros(p, to, (end - top) * total, (bottom - end) * total);
     return;
   }
-  size_t at = 0;
-  for (int64_t i = 0, count = span(&r->y, rows); i < count; i++, at += total) {
+  size_t at = 0, count = span(&r->y, rows);
+  bool is_filled = band->row_bytes <= SHORT_ROW_BYTES;
+  if (is_filled) ec_stage_zeros(p, to, 0, count * total);
+  for (int64_t i = 0; i < (int64_t)count; i++, at += total) {
     if (r->y.stride > reach && i % r->y.stride >= reach) continue;
-    if (top + i < first || top + i >= end) {
-      ec_stage_zeros(p, to, at, total);
-      continue;
+    bool exists = top + i >= first && top + i < end;
+    size_t before = exists ? left : total, after = exists ? total - left - inside : 0;
+    if (!is_filled && before) ec_stage_zeros(p, to, at, before);
+    if (exists) {
+      ec_stage(p, to, at + left, (const uint8_t *)s->in + (top + i - s->in_row) * r->in_row_bytes,
+               inside);
     }
-    if (left) ec_stage_zeros(p, to, at, left);
-    ec_stage(p, to, at + left, (const uint8_t *)s->in + (top + i - s->in_row) * r->in_row_bytes,
-             inside);
-    ec_stage_zeros(p, to, at + left + inside, total - left - inside);
+    if (!is_filled && after) ec_stage_zeros(p, to, at + total - after, after);
   }
 }

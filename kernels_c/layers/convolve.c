@@ -2,8 +2,9 @@
  * kernel finds each window there through tables of offsets. */
 #include "layers/convolve.h"
 
-/* A band gives about this many pixels; and more rows, until few are staged for two bands. */
-enum { BAND_PIXELS = 192, BAND_OVERLAPS = 3 };
+/* A band gives about this many pixels, or more of so few channels that they fit in
+ * SMALL_BAND_BYTES; and more rows, until few are staged for two bands. */
+enum { BAND_PIXELS = 192, MOST_BAND_PIXELS = 576, SMALL_BAND_BYTES = 10 << 10, BAND_OVERLAPS = 3 };
 /* A depthwise kernel cannot be cancelled, so larger windows go to the GEMM kernel, which can. */
 enum { MOST_DEPTHWISE_TAPS = 1024 };
 
@@ -95,8 +96,10 @@ static void list_offsets(const ec_rows *r, convolution *c) {
 static ec_status plan_bands(ec_node *node, convolution *c) {
   ec_rows *r = &node->rows;
   int64_t reach = ec_window_reach(&r->y);
-  int64_t rows = EC_MAX(EC_DIV_UP(BAND_PIXELS, (int64_t)r->x.out),
-                        BAND_OVERLAPS * (reach - r->y.stride) / r->y.stride);
+  size_t pixel_bytes = ec_size_mul(r->in_row_bytes, r->y.stride) / r->x.out + 1;
+  int64_t pixels = EC_CLAMP(SMALL_BAND_BYTES / pixel_bytes, BAND_PIXELS, MOST_BAND_PIXELS);
+  int64_t rows =
+      EC_MAX(EC_DIV_UP(pixels, r->x.out), BAND_OVERLAPS * (reach - r->y.stride) / r->y.stride);
   c->band_rows = (int32_t)EC_MIN(rows, r->y.out);
   EC_TRY(ec_plan_band(node, &c->product, EC_MAX(c->z.size, 1), c->band_rows, r->x.out, &c->band));
   EC_ALLOCATED(c->pixels = ec_node_alloc(node, (size_t)c->band_rows * r->x.out, sizeof(int32_t)));

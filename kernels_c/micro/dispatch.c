@@ -37,7 +37,7 @@ static const kernel_set sets[] = {
       &ec_depthwise_i16_avx512, &ec_vector_avx512, &ec_blocks_6x32_avx512}},
     {EC_CPU_AVX512VNNI,
      {"avx512vnni", &ec_gemm_f32_6x64_avx512, &ec_gemm_u8_6x64_avx512vnni, &ec_depthwise_f32_avx512,
-      &ec_depthwise_u8_avx512vnni, &ec_vector_avx512, &ec_blocks_6x32_avx512vnni}},
+      &ec_depthwise_columns_avx512vnni, &ec_vector_avx512, &ec_blocks_6x32_avx512vnni}},
 #elif defined(__aarch64__) || defined(__arm__)
     {EC_CPU_NEON,
      {"neon", &ec_gemm_f32_neon, &ec_gemm_i8_neon, &ec_depthwise_f32_neon, &ec_depthwise_i16_neon,

@@ -185,20 +185,20 @@ static __attribute__((noinline)) ints finish_as_integers(const dot_rows *r, size
   scaling s = load_scaling(r->epilogue, channel);
   ints sums[] = {a, b, c, d};
   UNROLL for (int p = 0; p < TILE_PIXELS; p++) sums[p] = requantize(EC_REQUANT_ANY, sums[p], &s);
-  return pack_bytes(sums[0], sums[1], sums[2], sums[3], true, &r->range);
+  return pack_bytes(BY_ANY_SHIFT, sums[0], sums[1], sums[2], sums[3], &r->range);
 }
 
-EC_INLINE ints finish_as_floats(bool is_signed, int pixels, const ints *sums,
-                                const float_scaling *s, const byte_range *range) {
-#define SCALED(p) (ints) scale_as_floats(is_signed, (lanes)sums[p < pixels ? p : 0], s)
-  return pack_bytes(SCALED(0), SCALED(1), SCALED(2), SCALED(3), false, range);
+EC_INLINE ints finish_as_floats(finishing by, int pixels, const ints *sums, const float_scaling *s,
+                                const byte_range *range) {
+#define SCALED(p) (ints) scale_as_floats(by == BY_FLOATS, (lanes)sums[p < pixels ? p : 0], s)
+  return pack_bytes(by, SCALED(0), SCALED(1), SCALED(2), SCALED(3), range);
 #undef SCALED
 }
 
 EC_INLINE void run_tile(tiling t, int pixels, const dot_rows *restrict r, size_t x) {
   const uint8_t *packed = r->packed;
   size_t channels = r->channels, columns = t.width ? t.width : r->columns;
-  bool is_signed = r->epilogue->min < r->epilogue->zero_point;
+  bool is_signed = finishing_by_floats(r->epilogue) == BY_FLOATS;
   for (size_t c = 0; c < channels; c += LANES, packed += r->vector_bytes) {
     size_t channel = EC_MIN(c, channels - LANES), at = x * channels + channel;
     const channel_vector *v = (const channel_vector *)packed;
@@ -215,9 +215,10 @@ EC_INLINE void run_tile(tiling t, int pixels, const dot_rows *restrict r, size_t
       EACH_ROW bytes[row] =
           finish_as_integers(r, channel, sums[row][0], sums[row][1], sums[row][2], sums[row][3]);
     } else if (is_signed) {
-      EACH_ROW bytes[row] = finish_as_floats(true, pixels, sums[row], &v->scaling, &r->range);
+      EACH_ROW bytes[row] = finish_as_floats(BY_FLOATS, pixels, sums[row], &v->scaling, &r->range);
     } else {
-      EACH_ROW bytes[row] = finish_as_floats(false, pixels, sums[row], &v->scaling, &r->range);
+      EACH_ROW bytes[row] =
+          finish_as_floats(BY_FLOATS_RELU, pixels, sums[row], &v->scaling, &r->range);
     }
     EACH_ROW store_pixels(pixels, bytes[row], channels, r->outs[row] + at);
   }

@@ -9,18 +9,12 @@
 #include "micro/sums.h"
 #include "micro/x86/requantize.h"
 
-enum { MAX_ROWS = 8, MAX_VECTORS = 4, PREFETCH_BYTES = 1024, STREAM_BYTES = 4096 };
-
-/* How a block's integer sums are finished. */
-typedef enum {
-  BY_FLOATS_RELU,
-  BY_FLOATS,
-  BY_INTEGERS,
-  BY_ANY_SHIFT,
-  BY_DOUBLES,
-  BY_RANGES,
-  AS_SUMS
-} finishing;
+enum {
+  MAX_ROWS = EC_BITS == 512 ? 16 : 8,
+  MAX_VECTORS = 4,
+  PREFETCH_BYTES = 1024,
+  STREAM_BYTES = 4096
+};
 
 typedef struct {
   const ec_gemm_args *args;
@@ -165,6 +159,52 @@ EC_INLINE void multiply(method how, int rows, int vectors, block *b, size_t pixe
   }
 }
 
+/* A block of one vector takes a load for every product, and has few sums to hide their latency.
+ * Where pixels are evenly spaced, it takes twice as many as there are registers to point at. The
+ * order of the sums changes, so this is not for floats. */
+enum { RUN_PIXELS = 16, HALF_RUN = RUN_PIXELS / 2 };
+
+EC_INLINE bool is_run(const int32_t *pixels) {
+  static const int32_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return !is_any_set(load(pixels) ^
+                     (ints)(pixels[0] + (lanes)load(steps) * (pixels[1] - pixels[0])));
+}
+
+/* Whether a tap is three pixels of the run, as a row of a 3x3 window is at stride 1. */
+EC_INLINE bool windows_overlap(method how, const ec_gemm_args *g, size_t pixel) {
+  ptrdiff_t stride = g->pixels[pixel + 1] - g->pixels[pixel];
+  return stride % 4 == 0 && stride / 4 * 3 == (ptrdiff_t)step_count(how, g->depth);
+}
+
+/* If a tap is `width` pixels long, each operand is loaded once for all the windows that cover it.
+ */
+EC_INLINE void multiply_run(method how, int width, const block *b, size_t pixel, tile sums) {
+  const ec_gemm_args *g = b->args;
+  ptrdiff_t stride = g->pixels[pixel + 1] - g->pixels[pixel], offsets[HALF_RUN + 1];
+  UNROLL for (int i = 0; i <= HALF_RUN; i++) offsets[i] = opaque(i * stride);
+  size_t steps = step_count(how, g->depth) / width;
+  const uint8_t *weights = b->weights, *first = (const uint8_t *)g->in + g->pixels[pixel];
+  for (const int32_t *tap = g->taps; tap != g->taps + g->tap_count; tap++) {
+    const uint8_t *in = first + *tap, *end = in + 4 * steps;
+    do {
+      const uint8_t *halves[3] = {in};
+      UNROLL for (int i = 1; i < 3; i++) halves[i] =
+          (const uint8_t *)opaque((ptrdiff_t)halves[i - 1] + offsets[HALF_RUN]);
+      ints w[3];
+      UNROLL for (int j = 0; j < width; j++) w[j] = load(weights + j * steps * VECTOR_BYTES);
+      UNROLL for (int i = 0; i < RUN_PIXELS + width - 1; i++) {
+        ints a = load_splat(halves[i / HALF_RUN] + (i % HALF_RUN ? offsets[i % HALF_RUN] : 0));
+        UNROLL for (int j = 0; j < width; j++) {
+          if (i >= j && i - j < RUN_PIXELS)
+            sums[i - j][0] = multiply_add(how, sums[i - j][0], a, w[j]);
+        }
+      }
+      weights += VECTOR_BYTES;
+    } while ((in += 4) != end);
+    weights += (width - 1) * steps * VECTOR_BYTES;
+  }
+}
+
 /* Stores floats or int32. Only the last vector of a row can be partial. */
 EC_INLINE void store_words(int rows, int vectors, const block *b, size_t pixel, tile values) {
   size_t stride = b->args->out_stride, last_bytes = (b->count - (vectors - 1) * LANES) * 4;
@@ -209,7 +249,7 @@ EC_INLINE ints finish(finishing by, const block *b, int v, ints sum) {
 
 /* Four vectors pack into one, so narrow rows share a pack. Unless is_whole, rows end within their
  * last vector. */
-EC_INLINE void store_rows(bool are_swapped, bool is_whole, int rows, int vectors, const block *b,
+EC_INLINE void store_rows(finishing by, bool is_whole, int rows, int vectors, const block *b,
                           size_t pixel, tile values) {
   int sharing = 4 / vectors;
   size_t stride = b->args->out_stride, count = b->count;
@@ -218,8 +258,13 @@ EC_INLINE void store_rows(bool are_swapped, bool is_whole, int rows, int vectors
   UNROLL for (int first = 0; first < rows; first += sharing) {
     int here = EC_MIN(sharing, rows - first);
 #define VALUE(i) (i < here * vectors ? values[first + i / vectors][i % vectors] : values[first][0])
-    ints packed = pack_bytes(VALUE(0), VALUE(1), VALUE(2), VALUE(3), are_swapped, &range);
+    ints packed = pack_bytes(by, VALUE(0), VALUE(1), VALUE(2), VALUE(3), &range);
 #undef VALUE
+    if (is_whole && vectors < 3 && here == sharing && stride == (size_t)vectors * LANES) {
+      store(out, packed);
+      out += VECTOR_BYTES;
+      continue;
+    }
     UNROLL for (int r = 0; r < here; r++, out += stride) {
       if (is_whole) {
         memcpy(out, (const uint8_t *)&packed + r * vectors * LANES, vectors * LANES);
@@ -237,9 +282,9 @@ EC_INLINE void store_bytes(finishing by, int rows, int vectors, const block *b, 
     UNROLL for (int r = 0; r < rows; r++) sums[r][v] = settled(finish(by, b, v, sums[r][v]));
   }
   if ((vectors != 3 || EC_BITS == 256) && b->count == (size_t)vectors * LANES) {
-    store_rows(by == BY_INTEGERS, true, rows, vectors, b, pixel, sums);
+    store_rows(by, true, rows, vectors, b, pixel, sums);
   } else {
-    store_rows(by == BY_INTEGERS, false, rows, vectors, b, pixel, sums);
+    store_rows(by, false, rows, vectors, b, pixel, sums);
   }
 }
 
@@ -250,7 +295,8 @@ static __attribute__((noinline, unused)) void store_row(const block *b, size_t p
   for (size_t v = 0; v * LANES < b->count; v++)
     values[v] = finish(BY_ANY_SHIFT, b, (int)v, sums[v]);
   store_part(b->out + pixel * b->args->out_stride,
-             pack_bytes(values[0], values[1], values[2], values[3], true, &b->range), 0, b->count);
+             pack_bytes(BY_ANY_SHIFT, values[0], values[1], values[2], values[3], &b->range), 0,
+             b->count);
 }
 
 EC_INLINE void run_tile(method how, int rows, int vectors, block *b, size_t pixel) {
@@ -258,7 +304,13 @@ EC_INLINE void run_tile(method how, int rows, int vectors, block *b, size_t pixe
   tile sums;
 #define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
   EACH_SUM sums[r][v] = b->bias[v];
-  multiply(how, rows, vectors, b, pixel, sums);
+  if (rows < RUN_PIXELS) {
+    multiply(how, rows, vectors, b, pixel, sums);
+  } else if (windows_overlap(how, b->args, pixel)) {
+    multiply_run(how, 3, b, pixel, sums);
+  } else {
+    multiply_run(how, 1, b, pixel, sums);
+  }
   if (how == FLOATS || b->finishing == BY_RANGES) {
     if (how != FLOATS) apply_ranges(rows, vectors, b, pixel, sums);
     /* On AMD, min and max take the multipliers' turns. */
@@ -300,7 +352,7 @@ static __attribute__((noinline, unused)) finishing load_scalings(block *b, int v
   const ec_epilogue *e = b->args->epilogue;
   int v = 0;
   while (v < vectors && load_float_scaling(e, b->channel + v * LANES, &b->float_scalings[v])) v++;
-  if (v == vectors) return e->min >= e->zero_point ? BY_FLOATS_RELU : BY_FLOATS;
+  if (v == vectors) return finishing_by_floats(e);
   for (v = 0; v < vectors; v++) b->scalings[v] = load_scaling(e, b->channel + v * LANES);
   return e->mode == EC_REQUANT_ANY ? BY_ANY_SHIFT : BY_INTEGERS;
 }
@@ -326,7 +378,14 @@ EC_INLINE void run_block(method how, int vectors, block *b) {
     for (; (count - pixel) % 3 && pixel + 5 <= count; pixel += 5)
       run_tile(how, 5, vectors, b, pixel);
   }
-  for (; tall > 1 && pixel + tall <= count; pixel += tall) run_tile(how, tall, vectors, b, pixel);
+  bool has_runs = EC_BITS == 512 && vectors == 1 && (how == WORDS || how == BYTES);
+  while (tall > 1 && pixel + tall <= count) {
+    if (has_runs && pixel + RUN_PIXELS <= count && is_run(b->args->pixels + pixel)) {
+      run_tile(how, RUN_PIXELS, 1, b, pixel), pixel += RUN_PIXELS;
+    } else {
+      run_tile(how, tall, vectors, b, pixel), pixel += tall;
+    }
+  }
   if (half > 1 && pixel + half <= count) {
     run_tile(how, half, vectors, b, pixel);
     pixel += half;

@@ -65,6 +65,12 @@ EC_INLINE ints settled(ints v) {
   return v;
 }
 
+/* Hides where a value came from, so that the compiler keeps it and adds it as it loads. */
+EC_INLINE ptrdiff_t opaque(ptrdiff_t value) {
+  __asm__("" : "+r"(value));
+  return value;
+}
+
 EC_INLINE ints load_splat(const void *from) {
   int32_t value;
   memcpy(&value, from, sizeof value);
@@ -90,6 +96,7 @@ EC_INLINE ints dot_words(ints sum, ints a, ints b) {
   return MM(add_epi32)(sum, MM(madd_epi16)(a, b));
 }
 EC_INLINE ints dot_bytes(ints sum, ints a, ints b) { return MM(dpbusd_epi32)(sum, a, b); }
+EC_INLINE ints dot_stored_bytes(ints sum, ints a, const ints *b) { return dot_bytes(sum, a, *b); }
 EC_INLINE ints dot_byte_pairs(ints sum, ints a, ints b) {
   return MM(add_epi16)(sum, MM(maddubs_epi16)(a, b));
 }
@@ -127,6 +134,11 @@ EC_INLINE ints dot_bytes(ints sum, ints a, ints b) {
   return sum;
 }
 
+EC_INLINE ints dot_stored_bytes(ints sum, ints a, const ints *b) {
+  __asm__ volatile(VNNI("vpdpbusd") " %2, %1, %0" : "+v"(sum) : "v"(a), "m"(*b));
+  return sum;
+}
+
 /* As dot_bytes(), but into int16 lanes, two products each. */
 EC_INLINE ints dot_byte_pairs(ints sum, ints a, ints b) {
   ints products = MM(maddubs_epi16)(a, b);
@@ -154,10 +166,39 @@ EC_INLINE floats clamp_floats(floats v, float min, float max) {
   return MM(min_ps)(MM(set1_ps)(max), MM(max_ps)(MM(set1_ps)(min), v));
 }
 
-/* Stores v's bytes from `first` on. */
+/* These touch only the bytes whose bit is set. The first replaces those of v by what it loads, plus
+ * `added`. It is assembly because a compiler would be free to load them all. */
 #if EC_BITS == 512 && !defined(EC_EMULATED) && !defined(EC_SANITIZED)
+#define HAS_BYTE_MASKS
+EC_INLINE ints load_where(ints v, uint64_t bits, const void *from, ints added) {
+  __asm__("vpaddb %1, %2, %0%{%3%}" : "+v"(v) : "m"(*(const ints *)from), "v"(added), "Yk"(bits));
+  return v;
+}
+
+EC_INLINE void store_where(uint8_t *to, uint64_t bits, ints v) {
+  _mm512_mask_storeu_epi8(to, bits, v);
+}
+#else
+static __attribute__((noinline, unused)) ints load_where(ints v, uint64_t bits, const void *from,
+                                                         ints added) {
+  for (int i = 0; i < VECTOR_BYTES; i++) {
+    if (bits >> i & 1)
+      ((uint8_t *)&v)[i] = *(const uint8_t *)((uintptr_t)from + i) + ((uint8_t *)&added)[i];
+  }
+  return v;
+}
+
+static __attribute__((noinline, unused)) void store_where(uint8_t *to, uint64_t bits, ints v) {
+  for (int i = 0; i < VECTOR_BYTES; i++) {
+    if (bits >> i & 1) to[i] = ((uint8_t *)&v)[i];
+  }
+}
+#endif
+
+/* Stores v's bytes from `first` on. */
+#ifdef HAS_BYTE_MASKS
 EC_INLINE void store_part(uint8_t *to, ints v, size_t first, size_t bytes) {
-  _mm512_mask_storeu_epi8((void *)((uintptr_t)to - first), UINT64_MAX >> (64 - bytes) << first, v);
+  store_where((void *)((uintptr_t)to - first), UINT64_MAX >> (64 - bytes) << first, v);
 }
 #else
 /* In two moves that overlap, since AVX2's masked stores are slow on AMD. */

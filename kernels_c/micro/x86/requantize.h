@@ -5,7 +5,7 @@
  *   (sum * multiplier + 2^30 + 2^(30 + s) - (sum < 0 ? 2^31 : 0)) >> (31 + s)
  *
  * Even and odd lanes are multiplied apart. One shuffle joins the high halves of their products, in
- * the lane order 0, 2, 1, 3, which pack_bytes() can undo for four vectors at once.
+ * the lane order 0, 2, 1, 3, which narrow_bytes() can undo for four vectors at once.
  */
 #pragma once
 
@@ -32,8 +32,7 @@ EC_INLINE ints rounding_term(ints right) {
   return half | MM(sllv_epi64)(half, right);
 }
 
-EC_INLINE scaling load_scaling(const ec_epilogue *e, size_t channel) {
-  ints multiplier = load(e->multiplier + channel), shift = load(e->shift + channel);
+EC_INLINE scaling plan_scaling(ints multiplier, ints shift) {
   ints right = MM(max_epi32)(MM(sub_epi32)(splat(0), shift), splat(0));
   ints down = MM(max_epi32)(MM(sub_epi32)(right, splat(1)), splat(0));
   return (scaling){multiplier,
@@ -42,6 +41,10 @@ EC_INLINE scaling load_scaling(const ec_epilogue *e, size_t channel) {
                    rounding_term(odd_as_64(right)),
                    MM(shuffle_epi32)(down, SWAP_MIDDLE_LANES),
                    shift};
+}
+
+EC_INLINE scaling load_scaling(const ec_epilogue *e, size_t channel) {
+  return plan_scaling(load(e->multiplier + channel), load(e->shift + channel));
 }
 
 /* Returns whether floats can scale these channels. */
@@ -83,22 +86,57 @@ EC_INLINE ints requantize_real(ints sum, const double *ratio) {
   return join(halves[0], halves[1]);
 }
 
-typedef struct {
-  ints zero_point, min, max, flip;
-} byte_range;
+/* How a vector of channels' sums become bytes. */
+typedef enum {
+  BY_FLOATS_RELU, /* the range starts at the zero point */
+  BY_FLOATS,
+  BY_INTEGERS,
+  BY_ANY_SHIFT,
+  BY_DOUBLES,
+  /* These two leave words. */
+  BY_RANGES,
+  AS_SUMS
+} finishing;
 
-EC_INLINE byte_range load_range(const ec_epilogue *e) {
-  return (byte_range){MM(set1_epi16)((int16_t)e->zero_point), MM(set1_epi8)((char)e->min),
-                      MM(set1_epi8)((char)e->max), MM(set1_epi8)((char)e->flip)};
+EC_INLINE finishing finishing_by_floats(const ec_epilogue *e) {
+  return e->min == e->zero_point ? BY_FLOATS_RELU : BY_FLOATS;
 }
 
-/* The stored bytes of four vectors, one after another. They are swapped if requantize() made them.
- */
-EC_INLINE ints pack_bytes(ints a, ints b, ints c, ints d, bool are_swapped, const byte_range *r) {
-  ints low = MM(adds_epi16)(MM(packs_epi32)(a, b), r->zero_point);
-  ints high = MM(adds_epi16)(MM(packs_epi32)(c, d), r->zero_point);
-  ints bytes = MM(min_epi8)(MM(max_epi8)(MM(packs_epi16)(low, high), r->min), r->max) ^ r->flip;
+typedef struct {
+  ints zero_point, min, max, flip;
+  ints steps, lowest; /* for BY_FLOATS_RELU: the range's length, and its start as it is stored */
+  bool is_int8;       /* all of it, so that packing clamps */
+} byte_range;
+
+EC_INLINE ints splat_byte(int32_t value) { return MM(set1_epi8)((char)value); }
+
+EC_INLINE byte_range load_range(const ec_epilogue *e) {
+  return (byte_range){MM(set1_epi16)((int16_t)e->zero_point),
+                      splat_byte(e->min),
+                      splat_byte(e->max),
+                      splat_byte(e->flip),
+                      splat_byte(e->max - e->min),
+                      splat_byte(e->min ^ e->flip),
+                      e->max - e->min == UINT8_MAX && !e->flip};
+}
+
+/* The stored bytes of four scaled vectors. Each 16 have four from a, then from b, c and d. */
+EC_INLINE ints narrow_bytes(finishing by, ints a, ints b, ints c, ints d, const byte_range *r) {
+  ints low = MM(packs_epi32)(a, b), high = MM(packs_epi32)(c, d);
+  if (by == BY_FLOATS_RELU) {
+    return MM(add_epi8)(MM(min_epu8)(MM(packus_epi16)(low, high), r->steps), r->lowest);
+  }
+  ints bytes =
+      MM(packs_epi16)(MM(adds_epi16)(low, r->zero_point), MM(adds_epi16)(high, r->zero_point));
+  if (by != BY_FLOATS || !__builtin_expect(r->is_int8, 1)) {
+    bytes = MM(min_epi8)(MM(max_epi8)(bytes, r->min), r->max) ^ r->flip;
+  }
+  if (by != BY_INTEGERS && by != BY_ANY_SHIFT) return bytes;
   ints order = repeat128(_mm_setr_epi8(0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15));
-  if (are_swapped) bytes = MM(shuffle_epi8)(bytes, order);
-  return gather_quarters(bytes);
+  return MM(shuffle_epi8)(bytes, order);
+}
+
+/* The same, one vector after another. */
+EC_INLINE ints pack_bytes(finishing by, ints a, ints b, ints c, ints d, const byte_range *r) {
+  return gather_quarters(narrow_bytes(by, a, b, c, d, r));
 }

@@ -76,7 +76,7 @@ EC_INLINE void gather_bytes_as(ec_requant_mode mode, ec_tiles t, uint8_t *const 
       UNROLL for (int i = 0; i < 4; i++) {
         sums[i] = requantize(mode, add(SUMS, MM(srai_epi32)(sums[i], 2), bias), &s);
       }
-      ints bytes = pack_bytes(sums[0], sums[1], sums[2], sums[3], true, &range);
+      ints bytes = pack_bytes(BY_INTEGERS, sums[0], sums[1], sums[2], sums[3], &range);
       UNROLL for (int i = 0; i < 4; i++) {
         memcpy(outs[4 * tile + i] + channel, (const uint8_t *)&bytes + i * LANES, LANES);
       }

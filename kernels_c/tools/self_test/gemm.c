@@ -35,7 +35,8 @@ static float *random_operands(ec_operand type, size_t count, bool extreme) {
 
 static int32_t *random_offsets(size_t count, int32_t stride) {
   int32_t *offsets = guarded(count * sizeof *offsets);
-  for (size_t i = 1; i < count; i++) offsets[i] = offsets[i - 1] + stride + !random_int(0, 4);
+  int32_t even = random_int(0, 1) ? 4 : 40; /* kernels look for evenly spaced runs */
+  for (size_t i = 1; i < count; i++) offsets[i] = offsets[i - 1] + stride + !random_int(0, even);
   return offsets;
 }
 
@@ -50,10 +51,12 @@ static product random_product(const ec_gemm_kernel *k) {
   product p = {.pixel_count = random_size(35), .tap_count = random_int(0, 1) ? 1 : random_size(9)};
   size_t depth = random_size(p.tap_count == 1 ? 130 : 24);
   if (k->operand == EC_OPERAND_F16 && !random_int(0, 3)) depth *= 3; /* several runs */
-  p.depth = EC_ROUND_UP(depth, k->depth_step);
+  bool is_3_wide = !random_int(0, 3);
+  p.depth = EC_ROUND_UP(depth, k->depth_step * (is_3_wide ? 3 : 1));
   p.channel = random_int(0, 3) ? 0 : k->channels;
   p.channel_end = p.channel + random_size(2 * k->channels + 17);
-  p.pixels = random_offsets(p.pixel_count, random_int(1, p.depth));
+  p.pixels =
+      random_offsets(p.pixel_count, is_3_wide ? (int32_t)p.depth / 3 : random_int(1, p.depth));
   p.taps = random_offsets(p.tap_count, random_int(1, 2 * p.depth));
   p.in_count = p.pixels[p.pixel_count - 1] + p.taps[p.tap_count - 1] + p.depth;
   p.in = random_operands(k->operand, p.in_count, extreme);
