@@ -1,5 +1,7 @@
 /* Whether a convolution gains by Winograd's method, and on which tiles. The choice goes by the size
  * in the file, so that a resize never needs the weights in another form. */
+#include <stdlib.h>
+
 #include "layers/convolve.h"
 
 enum {
@@ -7,27 +9,27 @@ enum {
   MOST_CHANNELS = 1024,
   /* Where the size is free, an image's side times its channels is taken to be a ResNet's. */
   USUAL_SIDE_BY_CHANNELS = 56 * 64,
-
-  /* Integer weights grow by 16/9. With few tiles to share them, that pays only while they stay in
-     cache. */
-  FEWEST_TILES = 9,
-  MANY_TILES = 40,
-  CACHED_WEIGHTS = 128 * 128,
 };
 
-/* What a float layer's work costs, each in the time of one multiply-add. */
+/* What a layer's work costs, each in the time of one multiply-add at a point. */
 typedef struct {
   double transform;                     /* of one channel at one point, on the way in or out */
   double cached_weight, distant_weight; /* reading one, once in an invoke */
-  double cached_bytes;                  /* a layer with more has distant weights */
+  double cached_weights;                /* a layer with more has distant ones */
+  double plain, plain_weight; /* without the method: a multiply-add, and a weight's size */
 } prices;
 
 /* By the width of vectors. The wider they are, the further memory lags behind arithmetic. */
 static prices prices_of(const ec_node *node, const ec_layer *l) {
-  static const prices halves = {12, 2, 4, 512 << 10};
-  static const prices neon = {6, 2, 4, 256 << 10};
-  static const prices avx2 = {8, 4, 27, 512 << 10};
-  static const prices avx512 = {10, 6, 27, 512 << 10};
+  static const prices halves = {12, 2, 4, 128 << 10, 1, 1};
+  static const prices neon = {6, 2, 4, 64 << 10, 1, 1};
+  static const prices avx2 = {8, 4, 27, 128 << 10, 1, 1};
+  static const prices avx512 = {10, 6, 27, 128 << 10, 1, 1};
+  static const prices words = {12, 4, 18, 640 << 10, 0.9, 0.5};
+  static const prices beside_vnni = {19, 7, 15, 640 << 10, 0.55, 0.5};
+  if (ec_layer_format(l) == EC_FORMAT_BYTES) {
+    return ec_layer_gemm(node, l)->for_winograd ? beside_vnni : words;
+  }
   if (ec_layer_halves(node, l)) return halves;
   size_t bytes = node->kernels->vector->block;
   return bytes == 64 ? avx512 : bytes == 32 ? avx2 : neon;
@@ -53,15 +55,36 @@ static int64_t tile_count(layer_size s, int side) {
 /* A side of 1 is the plain product. Tiles that overhang the image cost as much as the others. */
 static double cost(prices p, layer_size s, int side) {
   double points = (side + 2) * (side + 2), weights = points * (double)(s.in * s.out);
-  double transforms = side == 1 ? 0 : p.transform * points * (double)(s.in + s.out);
-  double reading = weights * sizeof(float) <= p.cached_bytes ? p.cached_weight : p.distant_weight;
-  return (double)tile_count(s, side) * (weights + transforms) + weights * reading;
+  double reading = weights * (weights <= p.cached_weights ? p.cached_weight : p.distant_weight);
+  double tiles = (double)tile_count(s, side);
+  if (side == 1) return tiles * weights * p.plain + reading * p.plain_weight;
+  return tiles * (weights + p.transform * points * (double)(s.in + s.out)) + reading;
 }
 
-static const ec_winograd_kernel *cheapest(prices p, layer_size s, const ec_winograd_kernel *k) {
+/* Whether tiles of 4x4 are exact on integers, whatever the input. Types settle that for up to 227
+ * channels, and real weights are small enough for four times as many. */
+static bool fits_large_tiles(const ec_layer *l) {
+  const ec_tensor *w = l->weights;
+  size_t count = w->count / ec_dim(w, 0);
+  int flip = w->type == EC_INT8 ? 0x80 : 0, zero = w->quant.zero_point + flip;
+  int64_t largest = EC_MAX(zero, UINT8_MAX - zero), limit = EC_WINOGRAD_SUM_LIMIT / 128;
+  if (largest * EC_WINOGRAD_WEIGHT_GROWTH > INT16_MAX) return false;
+  if (largest * (int64_t)count < limit) return true;
+  if (w->storage != EC_CONSTANT || w->narrow) return false; /* it has no data yet */
+  for (const uint8_t *in = w->data, *end = in + w->count; in < end; in += count) {
+    int32_t total = 0;
+    for (size_t i = 0; i < count; i++) total += abs((in[i] ^ flip) - zero);
+    if (total >= limit) return false;
+  }
+  return true;
+}
+
+static const ec_winograd_kernel *cheapest(prices p, const ec_layer *l, layer_size s,
+                                          const ec_winograd_kernel *k) {
   const ec_winograd_kernel *best = NULL;
   for (; k; k = k->larger) {
-    if (cost(p, s, k->side) < cost(p, s, best ? best->side : 1)) best = k;
+    if (cost(p, s, k->side) >= cost(p, s, best ? best->side : 1)) continue;
+    if (k->side == 2 || ec_layer_format(l) == EC_FORMAT_FLOAT || fits_large_tiles(l)) best = k;
   }
   return best;
 }
@@ -74,7 +97,8 @@ const ec_winograd_kernel *ec_choose_winograd(const ec_node *node, const ec_convo
   const ec_layer *l = &c->layer;
   ec_format format = ec_layer_format(l);
   if (format != EC_FORMAT_FLOAT && format != EC_FORMAT_BYTES) return NULL;
-  const ec_winograd_kernel *k = ec_layer_gemm(node, l)->winograd;
+  const ec_gemm_kernel *gemm = ec_layer_gemm(node, l);
+  const ec_winograd_kernel *k = (gemm->for_winograd ? gemm->for_winograd : gemm)->winograd;
   if (!k || !ec_layer_is_constant(l) || c->groups != 1 || l->channel_axis != 0 || !is_3x3(&c->y) ||
       !is_3x3(&c->x) || c->z.size) {
     return NULL;
@@ -84,7 +108,5 @@ const ec_winograd_kernel *ec_choose_winograd(const ec_node *node, const ec_convo
       EC_MIN(s.height, s.width) < 4) {
     return NULL;
   }
-  if (format == EC_FORMAT_FLOAT) return cheapest(prices_of(node, l), s, k);
-  return tile_count(s, 2) >= (s.in * s.out <= CACHED_WEIGHTS ? FEWEST_TILES : MANY_TILES) ? k
-                                                                                          : NULL;
+  return cheapest(prices_of(node, l), l, s, k);
 }

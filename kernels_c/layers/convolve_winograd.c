@@ -138,7 +138,8 @@ ec_status ec_plan_winograd(ec_node *node, const ec_convolution *c,
   r->weight_bytes = p->groups * p->packed->group_bytes;
   r->pads_with_zero = true;
   r->run = run;
-  /* In a larger tile, inputs outside an output's window take part in its rounding. */
+  /* A part of a larger tile wastes much, and floats outside an output's window take part in its
+   * rounding. */
   if (kernel->side > 2) r->row_step = kernel->side;
   if (p->format == EC_FORMAT_FLOAT && p->channels % p->packed->kernel->channels == 0) {
     r->channel_step = (int32_t)p->packed->kernel->channels;

@@ -8,7 +8,8 @@ enum { MOST_WORD_PRODUCTS = (1 << 17) - 1 };
 
 static const ec_gemm_kernel *usual_kernel(const ec_product *p) {
   if (p->form == EC_FORM_DEPTHWISE) return &p->node->kernels->vector->depthwise_words;
-  return ec_layer_gemm(p->node, &p->layer);
+  const ec_gemm_kernel *k = ec_layer_gemm(p->node, &p->layer);
+  return p->form == EC_FORM_WINOGRAD && k->for_winograd ? k->for_winograd : k;
 }
 
 static bool has_few_pixels(const ec_product *p) {

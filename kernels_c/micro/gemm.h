@@ -75,8 +75,10 @@ struct ec_gemm_kernel {
   /* If set, a faster kernel for uint8 by int8 in steps of 4, on one condition: weights 2k and 2k +
    * 1 of a channel, if they have the same sign, add up to 128 at most. */
   const ec_gemm_kernel *for_small_weights;
-  /* If set, 3x3 layers use it. int16 operands then reach 512, and weights 2295. */
+  /* If set, 3x3 layers may use it. Operands and weights of int16 then have their whole range. */
   const ec_winograd_kernel *winograd;
+  /* If set, they use this kernel and its `winograd` instead. It only stores sums. */
+  const ec_gemm_kernel *for_winograd;
   /* If set, no weight may be -128. This kernel has the same layout, and takes any. */
   const ec_gemm_kernel *for_full_range;
 };

@@ -6,8 +6,11 @@
  * Integer weights are doubled along both axes, so the outputs are exactly four times the
  * convolution's sums. The GEMM kernel does the products.
  *
- * A side of 4 is for floats. It evaluates polynomials at 0, +-P, +-Q and infinity. These P and Q
- * have exact powers, and half the rounding error of the usual 1 and 2.
+ * A side of 4 evaluates polynomials at 0, +-P, +-Q and infinity. For floats, these P and Q have
+ * exact powers, and half the rounding error of the usual 1 and 2. Integers take 1 and 2, and
+ * weights that are 24 times too large along each axis, but 6 times at infinity. The outputs are
+ * then 576 = 9 * 64 times the sums. They may wrap: 9 has an inverse in 32 bits, which leaves sums
+ * of 26 bits exact.
  */
 #pragma once
 
@@ -19,9 +22,11 @@
 enum { EC_WINOGRAD_MOST_SIDE = 4, EC_WINOGRAD_MOST_POINTS = 36 };
 /* No transformed input is more than this many times the largest input. */
 enum { EC_WINOGRAD_GROWTH = 32 };
+/* With a side of 4, integer weights grow by up to this factor, and sums must stay below this. */
+enum { EC_WINOGRAD_WEIGHT_GROWTH = 144, EC_WINOGRAD_SUM_LIMIT = 1 << 25 };
 
 /* Along one axis, point i has the weight g0 * row[0] + g1 * row[1] + g2 * row[2]. */
-static inline const float *ec_winograd_row(int side, int i) {
+static inline const float *ec_winograd_row(int side, bool is_integer, int i) {
 #define P EC_WINOGRAD_P
 #define Q EC_WINOGRAD_Q
 #define AT(x, other)                                                              \
@@ -35,6 +40,10 @@ static inline const float *ec_winograd_row(int side, int i) {
 #undef AT
 #undef Q
 #undef P
+  static const float whole_two[][3] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
+  static const float whole_four[][3] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4},
+                                        {1, 2, 4}, {1, -2, 4},   {0, 0, 6}};
+  if (is_integer) return side == 2 ? whole_two[i] : whole_four[i];
   return side == 2 ? two[i] : four[i];
 }
 

@@ -115,7 +115,9 @@ static uint8_t *step_output(const ec_step *step) {
 /* [begin, end) counts the groups of rows of all images. */
 static void rows_task(void *context, size_t begin, size_t end, int thread) {
   const ec_step *step = context;
-  chain c = {.step = step, .thread = thread};
+  chain c; /* clearing all of it would show in a tiny model */
+  c.step = step, c.thread = thread;
+  memset(c.end_row, 0, sizeof c.end_row);
   const ec_rows *last = stage_rows(step, step->stage_count - 1);
   size_t height = last->y.out, strip = step->strip_rows ? (size_t)step->strip_rows : height;
   end = first_row(last, end);

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from edgeconv.interpreter._session import Session
 from tests.support.layers import ACTIVATIONS, CHANNELS, FORMATS, layer, window
-from tests.support.models import const, fed, op, out
+from tests.support.models import build, const, fed, op, out
 from tests.support.properties import property_test
 from tests.support.reference import assert_refused, check, run
 
@@ -96,8 +97,48 @@ def test_small_weights_with_a_few_extreme_runs(pick, form):
 @pytest.mark.parametrize("form", TUNED)
 @property_test("CONV_2D", examples=12)
 def test_3x3_with_enough_channels_for_winograd(pick, form):
-    inputs, outputs = (pick.choice([16, 17, 24, 40, 65]) for _ in range(2))
+    inputs, outputs = (pick.choice([16, 17, 24, 40, 65, 96]) for _ in range(2))
     check_conv(pick, form, square_window(pick, 3, 1), inputs, outputs, extra=30)
+
+
+def assert_tiles(y, are_large):
+    """Only x86 has Winograd's method for integers."""
+    session = Session(build(y)[0])
+    session.allocate()
+    (kernel,) = session.plan()[0].kernels
+    assert ("i16_4x4" in kernel) == (are_large and "avx" in kernel)
+
+
+def plain_3x3(x, weights, y):
+    y.shape = (*x.value.shape[:3], len(weights.value))  # The size in the file picks the method.
+    bias = const(np.zeros(len(weights.value), "int32"), 1.0)
+    return op("CONV_2D", [x, weights, bias], y, padding="SAME", stride_h=1, stride_w=1)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "weight", "are_large"),
+    [(227, -128, True), (228, -128, False), (256, 113, True), (256, 114, False)],
+)
+def test_large_integer_tiles_at_the_limit_of_their_sums(inputs, weight, are_large):
+    """They are exact below 2^25, which the second of each pair reaches."""
+    x = fed(np.full((1, 32, 32, inputs), -128, "int8"), 1.0, 0)
+    weights = const(np.full((64, 3, 3, inputs), weight, "int8"), 1.0)
+    y = plain_3x3(x, weights, out("int8", 2.0**18.1))
+    assert_tiles(y, are_large)
+    assert abs(int(check(y)[0].flat[400 * 64])) > 100
+
+
+@pytest.mark.parametrize(
+    ("zero", "are_large"), [(27, False), (28, True), (227, True), (228, False)]
+)
+def test_large_integer_tiles_at_the_limit_of_their_operands(zero, are_large):
+    """Extreme values in every pattern of signs, which the transforms grow most."""
+    rng = np.random.default_rng(zero)
+    x = fed(rng.choice(np.uint8([0, 255]), (1, 30, 33, 72)), 1.0, 128)
+    weights = const(rng.choice(np.uint8([0, 255]), (80, 3, 3, 72)), 1.0, zero)
+    y = plain_3x3(x, weights, out("uint8", 12000.0, 128))
+    assert_tiles(y, are_large)
+    assert len(np.unique(check(y)[0])) > 100
 
 
 @property_test("CONV_2D", examples=6)

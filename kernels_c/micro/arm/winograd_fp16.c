@@ -6,14 +6,16 @@
 #include "micro/arm/layers.h"
 #include "micro/vector/types.h"
 
-typedef float16x8_t reals;
-typedef float16_t real;
+typedef float16x8_t operands;
+typedef float16_t operand;
 
-EC_INLINE reals add(reals a, reals b) { return vaddq_f16(a, b); }
-EC_INLINE reals subtract(reals a, reals b) { return vsubq_f16(a, b); }
-EC_INLINE reals times(float factor, reals x) { return vmulq_f16(x, vdupq_n_f16((real)factor)); }
-EC_INLINE reals plus(reals sum, float factor, reals x) {
-  return vfmaq_f16(sum, x, vdupq_n_f16((real)factor));
+EC_INLINE operands add(operands a, operands b) { return vaddq_f16(a, b); }
+EC_INLINE operands subtract(operands a, operands b) { return vsubq_f16(a, b); }
+EC_INLINE operands times(float factor, operands x) {
+  return vmulq_f16(x, vdupq_n_f16((operand)factor));
+}
+EC_INLINE operands plus(operands sum, float factor, operands x) {
+  return vfmaq_f16(sum, x, vdupq_n_f16((operand)factor));
 }
 
 #include "micro/vector/winograd_spread.h"

@@ -23,10 +23,7 @@ typedef struct {
   uint8_t *out;          /* pixel 0 at that channel */
   ints bias[MAX_VECTORS];
   finishing finishing;
-  union {
-    float_scaling float_scalings[MAX_VECTORS];
-    scaling scalings[MAX_VECTORS];
-  };
+  any_scaling scalings[MAX_VECTORS];
   byte_range range;
   ec_extra_steps extras;
   /* The tiles share out the fetching of the next block's weights, so that memory works while they
@@ -43,14 +40,15 @@ typedef ints tile[MAX_ROWS][MAX_VECTORS];
 typedef enum {
   FLOATS,
   WORDS,
+  POINTS,  /* words with VNNI, which pay only for Winograd's method, and so give plain sums */
   BYTES,   /* with VNNI */
   PAIRS,   /* bytes by small weights, with vpmaddubsw: three instructions where WORDS takes four */
   NIBBLES, /* bytes by any weights, for a single pixel */
 } method;
 
-EC_INLINE size_t step_count(method how, size_t depth) {
-  return depth / (how == FLOATS ? 1 : how == WORDS ? 2 : 4);
-}
+#define DEPTH_STEP(how) (how == FLOATS ? 1 : how <= POINTS ? 2 : 4)
+
+EC_INLINE size_t step_count(method how, size_t depth) { return depth / DEPTH_STEP(how); }
 
 EC_INLINE ints multiply_add(method how, ints sum, ints a, ints w) {
   if (how == FLOATS) return dot_floats(sum, a, w);
@@ -240,11 +238,8 @@ EC_INLINE void apply_ranges(int rows, int vectors, const block *b, size_t pixel,
 }
 
 EC_INLINE ints finish(finishing by, const block *b, int v, ints sum) {
-  if (by <= BY_FLOATS)
-    return (ints)scale_as_floats(by == BY_FLOATS, (lanes)sum, &b->float_scalings[v]);
-  if (by == BY_DOUBLES)
-    return requantize_real(sum, b->args->epilogue->ratio + b->channel + v * LANES);
-  return requantize(by == BY_INTEGERS ? EC_REQUANT_SIGNED : EC_REQUANT_ANY, sum, &b->scalings[v]);
+  if (by != BY_DOUBLES) return scale(by, sum, &b->scalings[v]);
+  return requantize_real(sum, b->args->epilogue->ratio + b->channel + v * LANES);
 }
 
 /* Four vectors pack into one, so narrow rows share a pack. Unless is_whole, rows end within their
@@ -311,6 +306,10 @@ EC_INLINE void run_tile(method how, int rows, int vectors, block *b, size_t pixe
   } else {
     multiply_run(how, 1, b, pixel, sums);
   }
+  if (how == POINTS) {
+    store_words(rows, vectors, b, pixel, sums);
+    return;
+  }
   if (how == FLOATS || b->finishing == BY_RANGES) {
     if (how != FLOATS) apply_ranges(rows, vectors, b, pixel, sums);
     /* On AMD, min and max take the multipliers' turns. */
@@ -348,25 +347,17 @@ EC_INLINE int tallest_tile(method how, int vectors) {
   return vectors == 1 ? 8 : vectors > 2 ? 2 : how == PAIRS ? 5 : 6;
 }
 
-static __attribute__((noinline, unused)) finishing load_scalings(block *b, int vectors) {
-  const ec_epilogue *e = b->args->epilogue;
-  int v = 0;
-  while (v < vectors && load_float_scaling(e, b->channel + v * LANES, &b->float_scalings[v])) v++;
-  if (v == vectors) return finishing_by_floats(e);
-  for (v = 0; v < vectors; v++) b->scalings[v] = load_scaling(e, b->channel + v * LANES);
-  return e->mode == EC_REQUANT_ANY ? BY_ANY_SHIFT : BY_INTEGERS;
-}
-
 EC_INLINE void run_block(method how, int vectors, block *b) {
   const ec_epilogue *e = b->args->epilogue;
   UNROLL for (int v = 0; v < vectors; v++) {
     b->bias[v] = load((const int32_t *)e->bias + b->channel + v * LANES);
   }
-  if (how != FLOATS) {
-    b->finishing = b->args->dynamic             ? BY_RANGES
-                   : e->mode == EC_STORE_SUMS   ? AS_SUMS
-                   : e->mode == EC_REQUANT_REAL ? BY_DOUBLES
-                                                : load_scalings(b, vectors);
+  if (how != FLOATS && how != POINTS) {
+    b->finishing = b->args->dynamic           ? BY_RANGES
+                   : e->mode == EC_STORE_SUMS ? AS_SUMS
+                   : e->mode == EC_REQUANT_REAL
+                       ? BY_DOUBLES
+                       : load_scalings(e, b->channel, vectors, b->scalings);
   }
   size_t pixel = 0, count = b->args->pixel_count;
   int tall = tallest_tile(how, vectors), half = tall / 2;
@@ -374,7 +365,7 @@ EC_INLINE void run_block(method how, int vectors, block *b) {
   b->ahead = b->weights + b->args->tap_count * step_count(how, b->args->depth) * step_bytes;
   b->ahead_step = EC_MIN(EC_DIV_UP((uint32_t)step_bytes / fetches(vectors), (uint32_t)tiles), 64);
   /* A lone row would wait on the latency of its few sums, so some tiles give up a row instead. */
-  if ((how == FLOATS || how == BYTES) && tall == 6) {
+  if ((how == FLOATS || how == POINTS || how == BYTES) && tall == 6) {
     for (; (count - pixel) % 3 && pixel + 5 <= count; pixel += 5)
       run_tile(how, 5, vectors, b, pixel);
   }
@@ -456,17 +447,15 @@ static inline void stage_bytes(const uint8_t *in, void *out, size_t count, uint8
     }                                                                          \
   }                                                                            \
   const ec_gemm_kernel ec_##id = {.name = #id,                                 \
-                                  .operand = how == FLOATS  ? EC_OPERAND_F32   \
-                                             : how == WORDS ? EC_OPERAND_I16   \
-                                                            : EC_OPERAND_U8,   \
+                                  .operand = how == FLOATS   ? EC_OPERAND_F32  \
+                                             : how <= POINTS ? EC_OPERAND_I16  \
+                                                             : EC_OPERAND_U8,  \
                                   .channels = vectors * LANES,                 \
                                   .channel_step = LANES,                       \
-                                  .depth_step = how == FLOATS  ? 1             \
-                                                : how == WORDS ? 2             \
-                                                               : 4,            \
+                                  .depth_step = DEPTH_STEP(how),               \
                                   .run = run_##id,                             \
                                   .finishes_dynamic = true,                    \
-                                  .stage = how == FLOATS  ? NULL               \
-                                           : how == WORDS ? stage_words        \
-                                                          : stage_bytes,       \
+                                  .stage = how == FLOATS   ? NULL              \
+                                           : how <= POINTS ? stage_words       \
+                                                           : stage_bytes,      \
                                   __VA_ARGS__}

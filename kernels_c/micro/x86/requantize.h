@@ -102,6 +102,27 @@ EC_INLINE finishing finishing_by_floats(const ec_epilogue *e) {
   return e->min == e->zero_point ? BY_FLOATS_RELU : BY_FLOATS;
 }
 
+typedef union {
+  float_scaling floats;
+  scaling integers;
+} any_scaling;
+
+/* For some vectors of channels, which then all go the same way. */
+static __attribute__((noinline, unused)) finishing load_scalings(const ec_epilogue *e,
+                                                                 size_t channel, int vectors,
+                                                                 any_scaling *s) {
+  int v = 0;
+  while (v < vectors && load_float_scaling(e, channel + v * LANES, &s[v].floats)) v++;
+  if (v == vectors) return finishing_by_floats(e);
+  for (v = 0; v < vectors; v++) s[v].integers = load_scaling(e, channel + v * LANES);
+  return e->mode == EC_REQUANT_ANY ? BY_ANY_SHIFT : BY_INTEGERS;
+}
+
+EC_INLINE ints scale(finishing by, ints sum, const any_scaling *s) {
+  if (by <= BY_FLOATS) return (ints)scale_as_floats(by == BY_FLOATS, (lanes)sum, &s->floats);
+  return requantize(by == BY_INTEGERS ? EC_REQUANT_SIGNED : EC_REQUANT_ANY, sum, &s->integers);
+}
+
 typedef struct {
   ints zero_point, min, max, flip;
   ints steps, lowest; /* for BY_FLOATS_RELU: the range's length, and its start as it is stored */

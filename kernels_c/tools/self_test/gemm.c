@@ -172,15 +172,16 @@ static trial_result try_narrow(const ec_gemm_kernel *kernel) {
 }
 
 trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable,
-                      bool needs_small_weights) {
+                      gemm_role role) {
   if (kernel->stage && try_stage(kernel) == TRIAL_FAILED) return TRIAL_FAILED;
   if (kernel->narrow && try_narrow(kernel) == TRIAL_FAILED) return TRIAL_FAILED;
   product p = random_product(kernel);
+  if (role == FOR_WINOGRAD) p.epilogue.mode = EC_STORE_SUMS, p.pixel_bias = NULL;
   bool is_float = is_real(kernel->operand);
   size_t size = is_float || p.epilogue.mode == EC_STORE_SUMS ? 4 : 1;
   size_t count = (p.pixel_count - 1) * p.out_stride + p.channel_end - p.channel;
   void *expected = multiply(portable, &p, size, count);
-  p.is_halved = needs_small_weights;
+  p.is_halved = role == FOR_SMALL_WEIGHTS;
   void *actual = multiply(kernel, &p, size, count);
   ec_pretend_core_kind(EC_CORE_OUT_OF_ORDER); /* not even a float may depend on the core */
   if (is_float ? close_floats(actual, expected, count, 1e-6f * p.tap_count * p.depth) &&

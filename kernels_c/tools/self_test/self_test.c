@@ -14,11 +14,15 @@ typedef struct {
 } subject;
 
 static trial_result gemm(const void *k, const void *portable) {
-  return try_gemm(k, portable, false);
+  return try_gemm(k, portable, FOR_ANY_LAYER);
 }
 
 static trial_result small_gemm(const void *k, const void *portable) {
-  return try_gemm(k, portable, true);
+  return try_gemm(k, portable, FOR_SMALL_WEIGHTS);
+}
+
+static trial_result points_gemm(const void *k, const void *portable) {
+  return try_gemm(k, portable, FOR_WINOGRAD);
 }
 
 static trial_result blocks(const void *k, const void *portable) {
@@ -86,6 +90,8 @@ static int test_set(const ec_kernels *set, const ec_kernels *portable) {
     failures += test((subject){k->name, gemm, k, portable->gemm_i8});
     const ec_gemm_kernel *small = k->for_small_weights;
     if (small) failures += test((subject){small->name, small_gemm, small, portable->gemm_i8});
+    const ec_gemm_kernel *points = k->for_winograd;
+    if (points) failures += test((subject){points->name, points_gemm, points, portable->gemm_i8});
     const ec_gemm_kernel *full = k->for_full_range;
     if (full) failures += test((subject){full->name, gemm, full, portable->gemm_i8});
   }

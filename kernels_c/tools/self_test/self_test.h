@@ -8,8 +8,8 @@ bool run_self_test(void);
 
 /* Each tester draws one case, runs both kernels on it, and says how they differ. */
 typedef enum { TRIAL_PASSED, TRIAL_REFUSED, TRIAL_FAILED } trial_result;
-trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable,
-                      bool needs_small_weights);
+typedef enum { FOR_ANY_LAYER, FOR_SMALL_WEIGHTS, FOR_WINOGRAD } gemm_role;
+trial_result try_gemm(const ec_gemm_kernel *kernel, const ec_gemm_kernel *portable, gemm_role role);
 /* The tolerance is for each tap of a float kernel, and 0 for an integer one. */
 trial_result try_depthwise(const ec_depthwise_kernel *kernel, const ec_depthwise_kernel *portable,
                            float tolerance);

@@ -10,7 +10,8 @@ enum { MOST_TILES = 3 };
 
 static void weigh_points(int side, const float filter[9], const ec_tiles *t) {
   for (int i = 0, span = side + 2; i < span * span; i++) {
-    const float *y = ec_winograd_row(side, i / span), *x = ec_winograd_row(side, i % span);
+    const float *y = ec_winograd_row(side, false, i / span),
+                *x = ec_winograd_row(side, false, i % span);
     float weight = 0;
     for (int tap = 0; tap < 9; tap++) weight += y[tap / 3] * x[tap % 3] * filter[tap];
     for (size_t tile = 0; tile < t->count; tile++) {
