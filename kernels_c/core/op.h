@@ -86,6 +86,9 @@ typedef struct {
   bool pads_with_zero;  /* so a PAD before it can become part of y.pad and x.pad */
   bool is_turned;       /* an image one pixel high counts as one pixel wide, so y is its width */
   size_t weight_bytes;  /* read again for every slice, which counts against small strips */
+  /* The weights that it waits for as it starts, if any; and the runtime gives it the next node's.
+   */
+  ec_span first_weights, next_weights;
 } ec_rows;
 
 struct ec_node {

@@ -151,7 +151,7 @@ static ec_status plan_product(ec_node *node, const ec_convolution *given, ec_for
     EC_ALLOCATED(c->ranges = ec_node_alloc(node, r->images, sizeof *c->ranges));
   }
   if (c->ranges || c->z.size || !ec_layer_is_constant(&p->layer)) r->begin = begin;
-  r->weight_bytes = p->groups * p->packed->group_bytes;
+  ec_describe_weights(p, r);
   if (given->groups > 1) return plan_bands(node, c);
   r->channel_step = (int32_t)p->packed->kernel->channels;
   if (!is_pointwise(&c->z) || !is_pointwise(&r->y) || !is_pointwise(&r->x)) {

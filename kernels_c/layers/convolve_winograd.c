@@ -135,7 +135,7 @@ ec_status ec_plan_winograd(ec_node *node, const ec_convolution *c,
   EC_TRY(ec_product_create(node, p));
   EC_TRY(plan_scratch(node, w));
   node->kernel_name = kernel->name;
-  r->weight_bytes = p->groups * p->packed->group_bytes;
+  ec_describe_weights(p, r);
   r->pads_with_zero = true;
   r->run = run;
   /* A part of a larger tile wastes much, and floats outside an output's window take part in its

@@ -12,6 +12,13 @@ enum {
   BLOCK_PIXELS = 120, /* in all planes together */
 };
 
+void ec_describe_weights(const ec_product *p, ec_rows *r) {
+  const ec_packed *k = p->packed;
+  size_t block_bytes = k->kernel->channels * k->channel_bytes;
+  r->weight_bytes = p->groups * k->group_bytes;
+  r->first_weights = (ec_span){k->weights, EC_MIN(r->weight_bytes, block_bytes)};
+}
+
 size_t ec_product_batch(size_t left) { return left <= EC_MAX_PIXELS ? left : USUAL_PIXELS; }
 
 /* The sum of each pixel's operands. */
@@ -182,6 +189,8 @@ void ec_product_run(const ec_product *p, const ec_staged *staged, ec_gemm_args *
   args->extras = k->extras;
   args->pixel_bias = NULL;
   args->dynamic = NULL;
+  const ec_span *next = &p->node->rows.next_weights;
+  args->next_weights = next->data && args->channel_end == p->groups * p->channels ? next : NULL;
   if (args->channel >= args->channel_end) return;
   p->groups == 1 ? run_group(p, staged, 0, args) : run_groups(p, staged, *args);
 }

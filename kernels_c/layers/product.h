@@ -66,6 +66,8 @@ typedef struct {
 /* Gets the packed weights, which hold nothing yet if the layer is not constant. Sets
  * node->kernel_name. */
 ec_status ec_product_create(ec_node *node, ec_product *p);
+/* Tells the runtime about the packed weights of a rows node. */
+void ec_describe_weights(const ec_product *p, ec_rows *r);
 /* Packs a layer that is not constant, from this element of its weights on. Allocates nothing. */
 void ec_product_refresh(const ec_product *p, size_t first);
 

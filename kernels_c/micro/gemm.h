@@ -44,6 +44,11 @@ typedef struct {
 typedef struct ec_dynamic_sums ec_dynamic_sums; /* micro/sums.h */
 
 typedef struct {
+  const void *data;
+  size_t bytes;
+} ec_span;
+
+typedef struct {
   const void *in;
   const int32_t *pixels, *taps; /* in bytes */
   size_t pixel_count, tap_count, depth;
@@ -57,6 +62,9 @@ typedef struct {
   /* NULL, or what turns the sums into floats. Only if the kernel finishes_dynamic, and never
    * with scales_last or a pixel_bias. */
   const ec_dynamic_sums *dynamic;
+  /* NULL, or the weights that are read next, if they do not follow these. A kernel may fetch them
+   * into the cache while it multiplies. */
+  const ec_span *next_weights;
 } ec_gemm_args;
 
 typedef struct ec_gemm_kernel ec_gemm_kernel;

@@ -139,6 +139,16 @@ static void choose_strip_rows(ec_step *step) {
   step->strip_rows = (int32_t)EC_MIN(EC_ROUND_UP(rows, unit), (size_t)last->rows.y.out);
 }
 
+/* Memory idles while a layer multiplies, so each may fetch what the next one needs first. */
+static void link_weights(ec_node **first, ec_node **end) {
+  ec_span next = {0};
+  while (end != first) {
+    ec_rows *r = &(*--end)->rows;
+    r->next_weights = next;
+    if (r->first_weights.data) next = r->first_weights;
+  }
+}
+
 ec_status ec_plan_steps(ec_plan *plan) {
   bool fuses = !ec_shows_inner_tensors(plan->graph);
   ec_node **order = ec_plan_alloc(plan, plan->node_count, sizeof *order);
@@ -160,6 +170,7 @@ ec_status ec_plan_steps(ec_plan *plan) {
     }
     order += step->node_count;
   }
+  if (plan->step_count) link_weights(plan->steps->nodes, order);
   for (ec_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
     const ec_node *first = step->nodes[0];
     if (!ec_is_chainable(first) || first->map || !first->outputs[0]->count) continue;

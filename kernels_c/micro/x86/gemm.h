@@ -13,7 +13,9 @@ enum {
   MAX_ROWS = EC_BITS == 512 ? 16 : 8,
   MAX_VECTORS = 4,
   PREFETCH_BYTES = 1024,
-  STREAM_BYTES = 4096
+  STREAM_BYTES = 4096,
+  /* Every tile reads all of a block's weights, so they and the next ones must fit the L2 cache. */
+  SLAB_BYTES = EC_TUNED(192 << 10, 2048),
 };
 
 typedef struct {
@@ -30,6 +32,8 @@ typedef struct {
    * do. Without that, the first tile of each block would wait for all of it. */
   const uint8_t *ahead;
   size_t ahead_step;
+  bool is_last; /* the last slab of the last block */
+  bool resumes; /* the sums start from the output */
   float min, max;
   bool has_min, has_max;
 } block;
@@ -109,10 +113,7 @@ EC_INLINE void multiply_nibbles(int vectors, const uint8_t *in, const uint8_t *e
 /* Prefetches in a step. */
 EC_INLINE int fetches(int vectors) { return vectors * VECTOR_BYTES > 128 ? 2 : 1; }
 
-/* A block narrower than the kernel's is the last. */
-EC_INLINE bool fetches_ahead(int rows, int vectors) {
-  return rows > 2 && vectors * VECTOR_BYTES >= (EC_BITS == 512 ? 256 : 64);
-}
+EC_INLINE bool fetches_ahead(int rows, int vectors) { return rows > 2 && vectors >= 2; }
 
 /* One or two rows read each weight once, and the hardware stops fetching at every page. */
 EC_INLINE void fetch_stream(const uint8_t *weights, int bytes) {
@@ -298,7 +299,11 @@ EC_INLINE void run_tile(method how, int rows, int vectors, block *b, size_t pixe
   const int32_t *pixel_bias = b->args->pixel_bias;
   tile sums;
 #define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
-  EACH_SUM sums[r][v] = b->bias[v];
+  if (how == FLOATS && b->resumes) {
+    EACH_SUM sums[r][v] = load(b->out + (pixel + r) * b->args->out_stride + v * VECTOR_BYTES);
+  } else {
+    EACH_SUM sums[r][v] = b->bias[v];
+  }
   if (rows < RUN_PIXELS) {
     multiply(how, rows, vectors, b, pixel, sums);
   } else if (windows_overlap(how, b->args, pixel)) {
@@ -347,6 +352,16 @@ EC_INLINE int tallest_tile(method how, int vectors) {
   return vectors == 1 ? 8 : vectors > 2 ? 2 : how == PAIRS ? 5 : 6;
 }
 
+EC_INLINE void plan_fetches(method how, int vectors, size_t tiles, block *b) {
+  size_t steps = b->args->tap_count * step_count(how, b->args->depth);
+  size_t bytes = steps * block_width(how, vectors) * VECTOR_BYTES;
+  const ec_span *next = b->is_last ? b->args->next_weights : NULL;
+  b->ahead = next ? next->data : b->weights + bytes;
+  if (!fetches_ahead(tallest_tile(how, vectors), vectors)) return;
+  uint32_t wanted = EC_MIN(next ? next->bytes : bytes, 2 * SLAB_BYTES);
+  b->ahead_step = EC_MIN(wanted / ((uint32_t)(steps * tiles) * fetches(vectors) | 1) + 1, 64);
+}
+
 EC_INLINE void run_block(method how, int vectors, block *b) {
   const ec_epilogue *e = b->args->epilogue;
   UNROLL for (int v = 0; v < vectors; v++) {
@@ -361,9 +376,7 @@ EC_INLINE void run_block(method how, int vectors, block *b) {
   }
   size_t pixel = 0, count = b->args->pixel_count;
   int tall = tallest_tile(how, vectors), half = tall / 2;
-  size_t step_bytes = block_width(how, vectors) * VECTOR_BYTES, tiles = EC_DIV_UP(count, tall);
-  b->ahead = b->weights + b->args->tap_count * step_count(how, b->args->depth) * step_bytes;
-  b->ahead_step = EC_MIN(EC_DIV_UP((uint32_t)step_bytes / fetches(vectors), (uint32_t)tiles), 64);
+  plan_fetches(how, vectors, EC_DIV_UP(count, tall), b);
   /* A lone row would wait on the latency of its few sums, so some tiles give up a row instead. */
   if ((how == FLOATS || how == POINTS || how == BYTES) && tall == 6) {
     for (; (count - pixel) % 3 && pixel + 5 <= count; pixel += 5)
@@ -384,6 +397,50 @@ EC_INLINE void run_block(method how, int vectors, block *b) {
   for (; pixel < count; pixel++) run_tile(how, 1, vectors, b, pixel);
 }
 
+EC_INLINE void run_any_block(method how, size_t most_vectors, block *b) {
+  size_t vectors = EC_DIV_UP(b->count, LANES);
+  if (vectors == 1) {
+    run_block(how, 1, b);
+  } else if (vectors == 2) {
+    run_block(how, 2, b);
+  } else if (vectors == 3 && most_vectors == 4) {
+    run_block(how, 3, b);
+  } else if (most_vectors == 4 || can_span(how)) {
+    run_block(how, 4, b);
+  }
+  b->weights += b->args->tap_count * step_count(how, b->args->depth) * vectors * VECTOR_BYTES;
+}
+
+/* Moves on to the next part of a block's steps that has at most so many: some whole taps, or a part
+ * of one. Returns whether it is the last. */
+static inline bool next_slab(const ec_gemm_args *whole, size_t most, ec_gemm_args *slab) {
+  size_t done = ((const float *)slab->in - (const float *)whole->in) + slab->depth;
+  if (done == whole->depth) done = 0, slab->taps += slab->tap_count;
+  size_t taps_left = whole->taps + whole->tap_count - slab->taps, left = whole->depth - done;
+  slab->in = (const float *)whole->in + done;
+  slab->depth = left / EC_DIV_UP(left, most);
+  slab->tap_count = EC_CLAMP(most / whole->depth, 1, taps_left);
+  return slab->tap_count == taps_left && slab->depth == left;
+}
+
+/* Very deep blocks of floats go in slabs, whose sums wait in the output. No bit changes by that. */
+EC_INLINE void run_slabs(method how, size_t most_vectors, const ec_epilogue *last, block *b) {
+  const ec_gemm_args *g = b->args;
+  size_t most = SLAB_BYTES / (most_vectors * VECTOR_BYTES);
+  bool is_cut = how == FLOATS && g->tap_count * g->depth > most + most / 2 &&
+                g->pixel_count > MAX_ROWS && b->count % LANES == 0;
+  ec_gemm_args slab;
+  if (is_cut) slab = *g, slab.depth = 0, b->args = &slab;
+  b->resumes = false;
+  for (bool ends = false; !ends; b->resumes = true) {
+    ends = !is_cut || next_slab(g, most, &slab);
+    b->is_last = ends && b->channel + b->count == g->channel_end;
+    b->has_min = ends && last->min_f32 > -INFINITY, b->has_max = ends && last->max_f32 < INFINITY;
+    run_any_block(how, most_vectors, b);
+  }
+  b->args = g;
+}
+
 EC_INLINE void run_gemm(method how, size_t most_vectors, const ec_gemm_args *g) {
   block b;
   b.args = g;
@@ -391,25 +448,13 @@ EC_INLINE void run_gemm(method how, size_t most_vectors, const ec_gemm_args *g) 
   b.range = load_range(g->epilogue);
   const ec_epilogue *last = how != FLOATS && g->dynamic ? g->dynamic->epilogue : g->epilogue;
   b.min = last->min_f32, b.max = last->max_f32;
-  b.has_min = b.min > -INFINITY, b.has_max = b.max < INFINITY;
   size_t out_size = how == FLOATS || g->epilogue->mode == EC_STORE_SUMS ? 4 : 1;
   for (b.channel = g->channel; b.channel < g->channel_end; b.channel += b.count) {
     bool spans = can_span(how) && g->pixel_count <= 2 && g->channel_end - b.channel > 3 * LANES;
     b.count = EC_MIN((spans ? 4 : most_vectors) * LANES, g->channel_end - b.channel);
     b.out = (uint8_t *)g->out + (b.channel - g->channel) * out_size;
     if (how == PAIRS) b.extras = g->extras[b.channel / (most_vectors * LANES)];
-    size_t vectors = EC_DIV_UP(b.count, LANES);
-    if (spans)
-      run_block(how, 4, &b);
-    else if (vectors == 1)
-      run_block(how, 1, &b);
-    else if (vectors == 2 || most_vectors == 2)
-      run_block(how, 2, &b);
-    else if (vectors == 3)
-      run_block(how, 3, &b);
-    else
-      run_block(how, 4, &b);
-    b.weights += g->tap_count * step_count(how, g->depth) * vectors * VECTOR_BYTES;
+    run_slabs(how, most_vectors, last, &b);
   }
 }
 
