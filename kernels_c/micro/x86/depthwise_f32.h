@@ -1,82 +1,123 @@
-/* Float depthwise convolution, straight from the input. A tile is a run of outputs along a row, so
- * each input is loaded once per filter row and serves every window that covers it. With dilation d
- * at stride 1, every dth column makes up a row of its own with dilation 1. */
+/* Float depthwise convolution, straight from the input. A tile is a run of outputs along one row,
+ * or two where there are registers for it, so each input that it loads serves every window that
+ * covers it. With dilation d at stride 1, every dth column makes up a row of its own with
+ * dilation 1. */
 #pragma once
 
 #include "micro/depthwise.h"
 #include "micro/x86/lanes.h"
 
-enum { WIDEST_TILE = 8, WIDEST_FILTER = 7 };
+enum { WIDEST_TILE = 8, TALLEST_TILE = EC_BITS == 512 ? 2 : 1, WIDEST_FILTER = 7 };
 
 typedef struct {
-  const float *in;      /* the first filter row that is not padding, at the run's first column */
-  const float *weights; /* that filter row's */
+  const float *in; /* input row `begin` of the window, at the run's first column */
+  const float *weights;
   const ec_epilogue *epilogue;
   float *out;
-  size_t channels, pixel_step, row_step; /* in floats */
-  int32_t filter_rows;
+  size_t channels, pixel_step, row_step, out_row_step; /* in floats */
+  int32_t rows, filter_rows;
+  int32_t begin, end; /* the rows that are not padding, counted from the top of the first window */
   int32_t first_column, columns, outputs; /* of the run; first_column is negative in padding */
 } float_run;
 
-/* `inside` has a bit for each of the tile's input columns that is not padding. */
-EC_INLINE void add_filter_row(int width, int stride, int pixels, const float_run *r,
-                              const float *row, ptrdiff_t at, const float *weights, uint32_t inside,
-                              floats *sums) {
-  floats w[WIDEST_FILTER];
-  UNROLL for (int j = 0; j < width; j++) w[j] = MM(loadu_ps)(weights + j * r->channels);
-  UNROLL for (int column = 0; column < (pixels - 1) * stride + width;
-              column++, at += r->pixel_step) {
-    if (!(inside >> column & 1)) continue;
-    floats value = MM(loadu_ps)(row + at);
-    UNROLL for (int j = 0; j < width; j++) {
-      int p = (column - j) / stride;
-      if (column < j || (column - j) % stride || p >= pixels) continue;
-      sums[p] = MM(fmadd_ps)(value, w[j], sums[p]);
+/* All are constants. */
+typedef struct {
+  int width, stride, pixels, rows;
+} float_tiling;
+
+typedef floats float_tile[2][WIDEST_TILE];
+
+EC_INLINE int span_of(float_tiling t) { return (t.pixels - 1) * t.stride + t.width; }
+
+/* How many columns at each end of a tile may be padding. */
+EC_INLINE int margin_of(float_tiling t) { return t.pixels == 1 ? t.width : t.width / 2; }
+
+#define EACH_TILE_ROW(first, last) UNROLL for (int row = first; row <= last; row++)
+
+/* Adds an input row to some rows of the tile. `weights` are those with which it meets row 0, and
+ * `inside` has a bit for each of its columns that is not padding. */
+EC_INLINE void add_input_row(float_tiling t, int first, int last, const float_run *r, uintptr_t in,
+                             const float *weights, ptrdiff_t at, uint32_t inside, float_tile sums) {
+  floats w[2][WIDEST_FILTER];
+  EACH_TILE_ROW(first, last) UNROLL for (int j = 0; j < t.width; j++) {
+    w[row][j] = MM(loadu_ps)(weights + at + (j - row * t.width) * (ptrdiff_t)r->channels);
+  }
+  UNROLL for (int column = 0; column < span_of(t);
+              column++, in = opaque(in + r->pixel_step * sizeof(float))) {
+    bool is_margin = column < margin_of(t) || column >= span_of(t) - margin_of(t);
+    if (is_margin && __builtin_expect(!(inside >> column & 1), 0)) continue;
+    floats value = (floats)settled(load((const void *)in));
+    UNROLL for (int j = 0; j < t.width; j++) {
+      int p = (column - j) / t.stride;
+      if (column < j || (column - j) % t.stride || p >= t.pixels) continue;
+      EACH_TILE_ROW(first, last)
+      sums[row][p] = (floats)dot_floats((ints)sums[row][p], (ints)value, (ints)w[row][j]);
     }
   }
 }
 
-EC_INLINE void float_channels(int width, int stride, int pixels, const float_run *restrict r,
-                              int32_t x, uint32_t inside) {
-  ptrdiff_t at = (ptrdiff_t)(r->first_column + x * stride) * (ptrdiff_t)r->pixel_step;
+EC_INLINE void add_windows(float_tiling t, const float_run *r, uintptr_t in, size_t channel,
+                           uint32_t inside, float_tile sums) {
+  int32_t i = r->begin, shared_end = EC_MIN(r->end, r->filter_rows);
+  ptrdiff_t step = t.width * r->channels, at = i * step + channel;
+#define NEXT_ROW i++, in += r->row_step * sizeof(float), at += step
+  if (t.rows == 2 && i == 0 && i < r->end)
+    add_input_row(t, 0, 0, r, in, r->weights, at, inside, sums), NEXT_ROW;
+  for (; i < shared_end; NEXT_ROW)
+    add_input_row(t, 0, t.rows - 1, r, in, r->weights, at, inside, sums);
+  if (t.rows == 2 && i < r->end) add_input_row(t, 1, 1, r, in, r->weights, at, inside, sums);
+#undef NEXT_ROW
+}
+
+EC_INLINE void float_channels(float_tiling t, const float_run *restrict r, int32_t x,
+                              uint32_t inside) {
+  ptrdiff_t first = (ptrdiff_t)(r->first_column + x * t.stride) * (ptrdiff_t)r->pixel_step;
+  float min = r->epilogue->min_f32, max = r->epilogue->max_f32;
+  bool has_min = min > -INFINITY, has_max = max < INFINITY;
+#define EACH_OUTPUT EACH_TILE_ROW(0, t.rows - 1) UNROLL for (int p = 0; p < t.pixels; p++)
   for (size_t c = 0; c < r->channels; c += LANES) {
     size_t channel = EC_MIN(c, r->channels - LANES); /* the last vector overlaps */
-    floats sums[WIDEST_TILE], bias = MM(loadu_ps)((const float *)r->epilogue->bias + channel);
-    UNROLL for (int p = 0; p < pixels; p++) sums[p] = bias;
-    for (int32_t i = 0; i < r->filter_rows; i++) {
-      add_filter_row(width, stride, pixels, r, r->in + i * r->row_step + channel, at,
-                     r->weights + i * width * r->channels + channel, inside, sums);
-    }
-    float *out = r->out + x * r->pixel_step + channel;
-    float min = r->epilogue->min_f32, max = r->epilogue->max_f32;
-    UNROLL for (int p = 0; p < pixels; p++, out += r->pixel_step) {
-      MM(storeu_ps)(out, clamp_floats(sums[p], min, max));
+    float_tile sums;
+    EACH_OUTPUT sums[row][p] = MM(loadu_ps)((const float *)r->epilogue->bias + channel);
+    add_windows(t, r, (uintptr_t)r->in + (first + channel) * sizeof(float), channel, inside, sums);
+    /* A NaN stays one, since min and max then return their second operand. */
+    if (has_min) EACH_OUTPUT sums[row][p] = MM(max_ps)(MM(set1_ps)(min), sums[row][p]);
+    if (has_max) EACH_OUTPUT sums[row][p] = MM(min_ps)(MM(set1_ps)(max), sums[row][p]);
+    EACH_TILE_ROW(0, t.rows - 1) {
+      float *out = r->out + row * r->out_row_step + x * r->pixel_step + channel;
+      UNROLL for (int p = 0; p < t.pixels;
+                  p++, out = (float *)opaque((ptrdiff_t)(out + r->pixel_step)))
+          MM(storeu_ps)(out, sums[row][p]);
     }
   }
+#undef EACH_OUTPUT
 }
 
-EC_INLINE int32_t float_tile(int width, int stride, int pixels, const float_run *r, int32_t x) {
-  int32_t first = r->first_column + x * stride, span = (pixels - 1) * stride + width;
+/* Runs a tile from x on, or one that ends with the row. Returns where it ends, or x if it has too
+ * much padding. */
+EC_INLINE int32_t try_tile(float_tiling t, const float_run *r, int32_t x) {
+  int32_t start = EC_MIN(x, r->outputs - t.pixels), span = span_of(t);
+  int32_t first = r->first_column + start * t.stride;
   int32_t begin = EC_CLAMP(-first, 0, span), end = EC_CLAMP(r->columns - first, begin, span);
-  if (pixels == WIDEST_TILE && end - begin == span) {
-    float_channels(width, stride, pixels, r, x, UINT32_MAX);
+  if (start < 0 || begin > margin_of(t) || end < span - margin_of(t)) return x;
+  uint32_t inside = (1u << end) - (1u << begin);
+  if (TALLEST_TILE == 2 && t.stride == 1 && r->rows == 2) {
+    float_channels((float_tiling){t.width, t.stride, t.pixels, 2}, r, start, inside);
   } else {
-    float_channels(width, stride, pixels, r, x, (1u << end) - (1u << begin));
+    float_channels(t, r, start, inside);
   }
-  return pixels;
+  return start + t.pixels;
 }
 
 /* Rows of 7, 14 and 28 are common, and tiles of 7 fit them. */
 EC_INLINE void float_tiles(int width, int stride, const float_run *r) {
-  for (int32_t x = 0, left; (left = r->outputs - x) > 0;) {
-    if (left <= 49 && left % 7 == 0)
-      x += float_tile(width, stride, 7, r, x);
-    else if (left >= WIDEST_TILE)
-      x += float_tile(width, stride, WIDEST_TILE, r, x);
-    else if (left >= 4)
-      x += float_tile(width, stride, 4, r, x);
-    else
-      x += float_tile(width, stride, 1, r, x);
+  for (int32_t x = 0, left, end; (left = r->outputs - x) > 0; x = end) {
+    end = x;
+    if (left > 7 * EC_DIV_UP(left, WIDEST_TILE))
+      end = try_tile((float_tiling){width, stride, WIDEST_TILE, 1}, r, x);
+    if (end == x && left > 4) end = try_tile((float_tiling){width, stride, 7, 1}, r, x);
+    if (end == x && left > 1) end = try_tile((float_tiling){width, stride, 4, 1}, r, x);
+    if (end == x) end = try_tile((float_tiling){width, stride, 1, 1}, r, x);
   }
 }
 
@@ -112,18 +153,23 @@ static void run_float_row(const ec_depthwise_args *d, float_run_fn *run, float_r
 static void run_floats(const ec_depthwise_args *d) {
   const ec_depthwise_shape *s = d->shape;
   size_t channels = s->channels, row_floats = s->in_width * channels;
-  float_run r = {.epilogue = d->epilogue,
+  float_run r = {.weights = d->weights,
+                 .epilogue = d->epilogue,
                  .channels = channels,
                  .pixel_step = s->dilation_x * channels,
-                 .row_step = s->dilation_y * row_floats};
-  for (int32_t y = 0; y < d->out_rows; y++) {
-    int32_t top = d->top + y * s->stride_y, begin = 0, end = s->height;
-    while (begin < end && top + begin * s->dilation_y < 0) begin++;
-    while (end > begin && top + (end - 1) * s->dilation_y >= d->in_rows) end--;
-    r.filter_rows = end - begin;
-    r.in = (const float *)d->in + (end > begin ? (top + begin * s->dilation_y) * row_floats : 0);
-    r.weights = (const float *)d->weights + (size_t)begin * s->width * channels;
-    r.out = (float *)d->out + (size_t)y * s->out_width * channels;
+                 .row_step = s->dilation_y * row_floats,
+                 .out_row_step = s->out_width * channels,
+                 .filter_rows = s->height};
+  bool shares_rows = s->stride_x == 1 && s->stride_y == s->dilation_y;
+  for (int32_t y = 0; y < d->out_rows; y += r.rows) {
+    int32_t top = d->top + y * s->stride_y;
+    r.rows = shares_rows ? EC_MIN(TALLEST_TILE, d->out_rows - y) : 1;
+    r.begin = 0, r.end = s->height + r.rows - 1;
+    while (r.begin < r.end && top + r.begin * s->dilation_y < 0) r.begin++;
+    while (r.end > r.begin && top + (r.end - 1) * s->dilation_y >= d->in_rows) r.end--;
+    r.in =
+        (const float *)d->in + (r.end > r.begin ? (top + r.begin * s->dilation_y) * row_floats : 0);
+    r.out = (float *)d->out + y * r.out_row_step;
     run_float_row(d, choose_run(s), r);
   }
 }

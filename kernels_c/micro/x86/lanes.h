@@ -161,11 +161,6 @@ EC_INLINE ints spread_quarters(ints v) {
   return permute(v, load(from[LANES == 16]));
 }
 
-/* A NaN stays one, since min and max then return their second operand. */
-EC_INLINE floats clamp_floats(floats v, float min, float max) {
-  return MM(min_ps)(MM(set1_ps)(max), MM(max_ps)(MM(set1_ps)(min), v));
-}
-
 /* These touch only the bytes whose bit is set. The first replaces those of v by what it loads, plus
  * `added`. It is assembly because a compiler would be free to load them all. */
 #if EC_BITS == 512 && !defined(EC_EMULATED) && !defined(EC_SANITIZED)
