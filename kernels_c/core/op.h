@@ -85,7 +85,9 @@ typedef struct {
   int32_t row_step;     /* if set, slices start at multiples of it, and end there or at y.out */
   bool pads_with_zero;  /* so a PAD before it can become part of y.pad and x.pad */
   bool is_turned;       /* an image one pixel high counts as one pixel wide, so y is its width */
-  size_t weight_bytes;  /* read again for every slice, which counts against small strips */
+  bool wants_flip;      /* it would read its bytes in place if their top bits were flipped */
+  uint8_t in_flip, out_flip; /* 0x80 where the runtime has had that done; see ec_node.flippable */
+  size_t weight_bytes;       /* read again for every slice, which counts against small strips */
   /* The weights that it waits for as it starts, if any; and the runtime gives it the next node's.
    */
   ec_span first_weights, next_weights;
@@ -114,6 +116,10 @@ struct ec_node {
   bool updates_input;   /* the output is a changed copy of input 0, whose data may be the same */
   bool sized_by_eval;   /* eval, not prepare, calls ec_resize() on the outputs */
   size_t scratch_bytes; /* per thread, 64-byte aligned; see ec_scratch() */
+  /* Bytes of its state, if any, in which flipping the top bits does the same to its 8-bit output.
+   */
+  uint8_t *flippable;
+  size_t flippable_count;
   const char *kernel_name;
   uint64_t macs;
 
@@ -137,6 +143,10 @@ struct ec_node {
 
 static inline ec_tensor *ec_optional_input(const ec_node *node, int index) {
   return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+static inline void ec_offer_flip(ec_node *node, uint8_t *bytes, size_t count) {
+  node->flippable = bytes, node->flippable_count = count;
 }
 
 /* Zeroed, 64-byte aligned, and freed when the node is next prepared. NULL sets the error. */

@@ -158,6 +158,7 @@ static ec_status plan_product(ec_node *node, const ec_convolution *given, ec_for
     return plan_bands(node, c);
   }
   ec_reserve_rows(node, p, p->pixels);
+  r->wants_flip = ec_only_flips(p);
   r->run = run_pointwise;
   return EDGECONV_OK;
 }
@@ -175,6 +176,7 @@ ec_status ec_plan_convolution(ec_node *node, const ec_convolution *c) {
                          .in_row_bytes = size * c->x.in * c->in_channels,
                          .out_row_bytes = size * c->x.out * channels};
   node->macs = (uint64_t)l->output->count * per_output;
+  if (size == 1) ec_offer_flip(node, &node->rows.out_flip, 1);
   if (ec_suits_blocks(c)) return ec_plan_blocks(node, c);
   const ec_winograd_kernel *winograd = ec_choose_winograd(node, c);
   if (winograd) return ec_plan_winograd(node, c, winograd);

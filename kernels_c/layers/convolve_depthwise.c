@@ -51,6 +51,8 @@ static void run(const ec_node *node, const ec_slice *s) {
   const ec_rows *r = &node->rows;
   ec_depthwise_shape shape = d->shape;
   shape.in_width = r->x.in; /* a PAD may have been absorbed since prepare */
+  ec_epilogue epilogue = d->packed->finish.epilogue;
+  epilogue.flip ^= r->out_flip;
   d->kernel->run(&(ec_depthwise_args){.shape = &shape,
                                       .in = s->in,
                                       .in_rows = r->y.in - s->in_row,
@@ -60,7 +62,7 @@ static void run(const ec_node *node, const ec_slice *s) {
                                       .out_rows = s->row_end - s->row,
                                       .weights = d->packed->weights,
                                       .scratch = s->scratch,
-                                      .epilogue = &d->packed->finish.epilogue});
+                                      .epilogue = &epilogue});
 }
 
 static ec_depthwise_shape shape_of(const ec_rows *r, const ec_layer *l) {

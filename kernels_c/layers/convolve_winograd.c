@@ -75,6 +75,7 @@ static void run_tiles(const ec_node *node, const ec_slice *s, int32_t row, size_
   multiply_points(w, s, &in, &sums);
   ec_epilogue epilogue = p->packed->finish.epilogue;
   epilogue.bias = (const float *)epilogue.bias + s->channel; /* only floats split channels */
+  epilogue.flip ^= node->rows.out_flip;
   w->kernel->gather(&sums, outs, &epilogue);
 }
 

@@ -90,9 +90,12 @@ static ec_status allocate(const ec_product *p, ec_packed *k, ec_owner owner) {
   if (p->format == EC_FORMAT_WORDS) EC_ALLOCATED(k->channel_terms = ec_own(owner, padded, 8));
   if (k->excess || k->weight_parts == 2) EC_TRY(create_ones(p, k, owner));
   k->epilogue = k->finish.epilogue;
-  if (is_direct(p)) return EDGECONV_OK;
-  k->epilogue = (ec_epilogue){.min_f32 = -INFINITY, .max_f32 = INFINITY, .mode = EC_STORE_SUMS};
-  EC_ALLOCATED(k->epilogue.bias = ec_own(owner, padded, 4));
+  if (!is_direct(p)) {
+    k->epilogue = (ec_epilogue){.min_f32 = -INFINITY, .max_f32 = INFINITY, .mode = EC_STORE_SUMS};
+    EC_ALLOCATED(k->epilogue.bias = ec_own(owner, padded, 4));
+  }
+  k->flipped = k->epilogue;
+  k->flipped.flip ^= 0x80;
   return EDGECONV_OK;
 }
 

@@ -185,7 +185,7 @@ void ec_product_run(const ec_product *p, const ec_staged *staged, ec_gemm_args *
   args->in = staged->operands;
   args->tap_count = p->taps;
   args->depth = k->padded_depth;
-  args->epilogue = &k->epilogue;
+  args->epilogue = p->node->rows.out_flip ? &k->flipped : &k->epilogue;
   args->extras = k->extras;
   args->pixel_bias = NULL;
   args->dynamic = NULL;

@@ -45,6 +45,7 @@ typedef struct {
   ec_extra_steps *extras; /* only for a kernel of small weights */
 
   ec_epilogue epilogue; /* the kernel's: that of `finish`, or one that stores sums */
+  ec_epilogue flipped;  /* the same, for ec_rows.out_flip */
   ec_finish finish;
 } ec_packed;
 
@@ -103,6 +104,8 @@ typedef struct {
   void *scratch;
 } ec_row_args;
 
+/* Whether staging does no more to its rows than flip the top bit of each byte. */
+bool ec_only_flips(const ec_product *p);
 /* Makes room for up to so many rows at the start of scratch, which all of a node's products share.
  * It comes before any ec_add_scratch(). */
 void ec_reserve_rows(ec_node *node, const ec_product *p, size_t rows);

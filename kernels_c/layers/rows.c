@@ -1,8 +1,14 @@
 /* Products whose pixels are the rows of a matrix. */
 #include "layers/product.h"
 
+bool ec_only_flips(const ec_product *p) {
+  const ec_packed *k = p->packed;
+  return p->format == EC_FORMAT_BYTES && k->operand_size == 1 && k->flip &&
+         p->depth == k->padded_depth;
+}
+
 static bool reads_in_place(const ec_product *p) {
-  return p->packed->is_verbatim && p->depth == p->packed->padded_depth;
+  return p->node->rows.in_flip || (p->packed->is_verbatim && p->depth == p->packed->padded_depth);
 }
 
 static size_t staged_bytes(const ec_product *p, size_t rows, size_t *part_bytes) {

@@ -36,7 +36,8 @@ struct ec_depthwise_kernel {
   /* Enough for any pad_left and in_width, given out_width. */
   size_t (*scratch_bytes)(const ec_depthwise_shape *shape);
   /* weights is [height][width][channels], float or int16, and integer sums are those of
-   * (input - in_zero) * weight. packed is zeroed, and what it gets serves any width that fits. */
+   * (input - in_zero) * weight. packed is zeroed, and what it gets serves any width that fits,
+   * and either flip of the epilogue. */
   void (*pack)(const ec_depthwise_shape *shape, const void *weights, const ec_epilogue *epilogue,
                void *packed);
   void (*run)(const ec_depthwise_args *args);

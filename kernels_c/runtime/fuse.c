@@ -139,6 +139,19 @@ static void choose_strip_rows(ec_step *step) {
   step->strip_rows = (int32_t)EC_MIN(EC_ROUND_UP(rows, unit), (size_t)last->rows.y.out);
 }
 
+/* A matrix kernel takes either int8 or uint8, and the other must be staged. So a tensor that only
+ * one layer sees is written in that layer's type. */
+static void flip_input(ec_node *node) {
+  if (!ec_is_chainable(node) || !node->rows.wants_flip) return;
+  const ec_tensor *in = node->inputs[0];
+  const ec_node *maker = in->producer;
+  if (!ec_is_planned(in, node->plan) || in->readers != 1 || !maker || maker->plan != node->plan ||
+      !ec_is_chainable(maker) || !maker->flippable)
+    return;
+  for (size_t i = 0; i < maker->flippable_count; i++) maker->flippable[i] ^= 0x80;
+  node->rows.in_flip = 0x80;
+}
+
 /* Memory idles while a layer multiplies, so each may fetch what the next one needs first. */
 static void link_weights(ec_node **first, ec_node **end) {
   ec_span next = {0};
@@ -165,6 +178,7 @@ ec_status ec_plan_steps(ec_plan *plan) {
     if (fuses) EC_TRY(lead_with_map(node));
     for (ec_node *next = node; next; next = fuses ? follower(step) : NULL) {
       EC_TRY(ec_blame(next, ec_equip(next)));
+      if (fuses) flip_input(next);
       next->is_scheduled = true;
       step->nodes[step->node_count++] = next;
     }

@@ -148,6 +148,7 @@ static ec_status tabulate(ec_node *node) {
   evaluate(node->state, bytes, table, 256);
   node->state = table;
   node->map = map_table;
+  ec_offer_flip(node, table, 256);
   node->kernel_name = "table";
   return EDGECONV_OK;
 }

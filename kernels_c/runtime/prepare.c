@@ -24,6 +24,7 @@ void ec_release_node(ec_node *node) {
   node->packed_count = 0;
   node->stamp = node->map_period = node->scratch_bytes = node->macs = 0;
   node->kernel_name = NULL;
+  ec_offer_flip(node, NULL, 0);
 }
 
 /* Whether it was folded from the file alone, which no resize undoes. */

@@ -33,6 +33,16 @@ def test_padding_and_maps_around_small_images(pick):
     g.check(g.grow(moves, pick.int(2, 7), branching=0.2))
 
 
+@property_test(examples=40)
+def test_whatever_feeds_a_pointwise_layer(pick):
+    """It writes bytes as that layer's kernel takes them, unless something else sees them too."""
+    g = RandomGraph(pick, source(pick, (1, pick.int(1, 40), pick.int(1, 40), pick.choice([8, 32]))))
+    for _ in range(3):
+        g.grow([g.convolve, g.convolve, g.map, g.gate, g.mix, g.made_dynamic], 1, branching=0.1)
+        outputs = g.grow([g.mix], 1, branching=0.1)
+    g.check(outputs)
+
+
 def test_a_long_chain_of_maps():
     pick = Picker(0)
     g = RandomGraph(pick, fed(pick.array((301, 67))))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tests.support.models import as_graph, const, fed, like, op
+from tests.support.models import as_graph, const, fed, like, op, out
 from tests.support.reference import check
 
 
@@ -104,9 +104,23 @@ class RandomGraph:
         y = op(name, [x], filter_height=size, filter_width=size, **options)
         return shaped(y, (x.shape[0], *image, x.shape[3]))
 
+    def gate(self, x):
+        """SiLU, with or without a gain for each channel."""
+        gain = const(self.pick.array(x.shape[-1:], x.dtype), x.scale and 1 / 64, x.zero_point)
+        inner = op("MUL", [x, gain]) if self.pick.bool() else x
+        lowest = -128 * (x.dtype == "int8")
+        odds = op("LOGISTIC", [inner], out(x.dtype, x.scale and 1 / 256, lowest))
+        return shaped(op("MUL", [x, odds]), x.shape)
+
+    def mix(self, x):
+        """A pointwise layer, which can read its input where it lies."""
+        return self.layer(x, 1, {"stride_h": 1, "stride_w": 1}, x.shape[1:3])
+
     def convolve(self, x):
         x = self.pad(x) if self.pick.bool(0.4) else x
-        size, options, image = self.window(x, dilates=True)
+        return self.layer(x, *self.window(x, dilates=True))
+
+    def layer(self, x, size, options, image):
         if size > 1 and self.pick.bool(0.8):
             name, shape, taps = "DEPTHWISE_CONV_2D", (1, size, size, x.shape[3]), size**2
             channels, options["depth_multiplier"] = x.shape[3], 1

@@ -34,7 +34,8 @@ typedef struct {
   plane bias;
   quarter_scaling scalings[QUARTERS];
   finishing finishing;
-  plane weights[]; /* for each part */
+  bool has_second_part; /* few channels reach the ends of a shared range */
+  plane weights[];      /* for each part */
 } packed_column;
 
 /* Columns repeat after a group of pixels, whose last column may be narrower. */
@@ -84,6 +85,7 @@ static void pack_channel(const ec_depthwise_shape *s, int parts, const int16_t *
       total += left;
       for (int part = 0; part < parts; part++) {
         int8_t *taps = (int8_t *)&c->weights[part * plane_count(s->width) + first][q];
+        c->has_second_part |= part && left;
         left -= taps[4 * lane + tap] = (int8_t)EC_CLAMP(left, INT8_MIN, INT8_MAX);
       }
     }
@@ -132,7 +134,6 @@ typedef struct {
   int64_t top, rows, in_rows;
   uint64_t taken[2][MOST_SIDE], stored; /* a bit for each byte; those taken by pixel and tap */
   const packed_column *packed;
-  int parts;
   ints flip, zero;
   byte_range range;
 } column;
@@ -212,7 +213,7 @@ EC_INLINE void walk_down(window w, finishing by, const column *c) {
     plane sums;
     EACH_QUARTER sums[q] = p->bias[q];
     add_window(w, &held, p->weights, sums);
-    if (c->parts == 2) add_window(w, &held, p->weights + plane_count(w.side), sums);
+    if (p->has_second_part) add_window(w, &held, p->weights + plane_count(w.side), sums);
     store_where(out, c->stored, finish(by, p, &c->range, sums));
   }
 }
@@ -267,7 +268,7 @@ EC_INLINE void run_window(window w, const ec_depthwise_args *d) {
   column c;
   c.in_row_bytes = s->in_width * channels, c.out_row_bytes = s->out_width * channels;
   c.tap_step = s->dilation_x * channels, c.pixel_gap = (w.stride - 1) * channels;
-  c.in_rows = d->in_rows, c.parts = l.parts;
+  c.in_rows = d->in_rows;
   c.flip = splat_byte(s->in_flip ^ 0x80), c.zero = splat_byte(s->in_zero + 128);
   c.range = load_range(d->epilogue);
   for (int64_t y = 0; y < d->out_rows; y += c.rows) {

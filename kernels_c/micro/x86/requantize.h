@@ -126,7 +126,8 @@ EC_INLINE ints scale(finishing by, ints sum, const any_scaling *s) {
 typedef struct {
   ints zero_point, min, max, flip;
   ints steps, lowest; /* for BY_FLOATS_RELU: the range's length, and its start as it is stored */
-  bool is_int8;       /* all of it, so that packing clamps */
+  ints raised_zero;
+  enum { PART_OF_BYTE, WHOLE_INT8, WHOLE_UINT8 } kind; /* packing clamps to the whole ones */
 } byte_range;
 
 EC_INLINE ints splat_byte(int32_t value) { return MM(set1_epi8)((char)value); }
@@ -138,7 +139,10 @@ EC_INLINE byte_range load_range(const ec_epilogue *e) {
                       splat_byte(e->flip),
                       splat_byte(e->max - e->min),
                       splat_byte(e->min ^ e->flip),
-                      e->max - e->min == UINT8_MAX && !e->flip};
+                      MM(set1_epi16)((int16_t)(e->zero_point + 128)),
+                      e->max - e->min < UINT8_MAX ? PART_OF_BYTE
+                      : e->flip                   ? WHOLE_UINT8
+                                                  : WHOLE_INT8};
 }
 
 /* The stored bytes of four scaled vectors. Each 16 have four from a, then from b, c and d. */
@@ -147,9 +151,13 @@ EC_INLINE ints narrow_bytes(finishing by, ints a, ints b, ints c, ints d, const 
   if (by == BY_FLOATS_RELU) {
     return MM(add_epi8)(MM(min_epu8)(MM(packus_epi16)(low, high), r->steps), r->lowest);
   }
+  if (by == BY_FLOATS && r->kind == WHOLE_UINT8) {
+    return MM(packus_epi16)(MM(adds_epi16)(low, r->raised_zero),
+                            MM(adds_epi16)(high, r->raised_zero));
+  }
   ints bytes =
       MM(packs_epi16)(MM(adds_epi16)(low, r->zero_point), MM(adds_epi16)(high, r->zero_point));
-  if (by != BY_FLOATS || !__builtin_expect(r->is_int8, 1)) {
+  if (by != BY_FLOATS || __builtin_expect(r->kind == PART_OF_BYTE, 0)) {
     bytes = MM(min_epi8)(MM(max_epi8)(bytes, r->min), r->max) ^ r->flip;
   }
   if (by != BY_INTEGERS && by != BY_ANY_SHIFT) return bytes;

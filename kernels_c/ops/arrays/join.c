@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "core/copy.h"
+#include "core/values.h"
 #include "micro/transpose.h"
 
 enum { BLOCK_BYTES = 1 << 14 };
@@ -67,6 +68,19 @@ static void move_column(size_t width, size_t rows, const uint8_t *from, size_t f
 #undef MOVE
 }
 
+static void rescale_column(const columns *c, int part, size_t rows, const uint8_t *from,
+                           uint8_t *to) {
+  const ec_vector_kernels *vector = c->node->kernels->vector;
+  const uint8_t *table = c->tables[part];
+  for (size_t width = c->widths[part]; rows; rows--, from += width, to += c->row_bytes) {
+    if (width >= vector->block) {
+      ec_run_kernel(vector, vector->lookup8, table, &(ec_strided){from, 1}, 1, to, 1, width);
+    } else {
+      for (size_t x = 0; x < width; x++) to[x] = table[from[x]];
+    }
+  }
+}
+
 static void move_block(const columns *c, size_t first, size_t rows) {
   uint8_t *whole = (uint8_t *)c->whole->data + first * c->row_bytes;
   for (int i = 0; i < c->part_count; whole += c->widths[i++]) {
@@ -74,10 +88,7 @@ static void move_block(const columns *c, size_t first, size_t rows) {
     if (!width) continue;
     uint8_t *part = (uint8_t *)c->parts[i]->data + first * width;
     if (c->tables) {
-      const uint8_t *table = c->tables[i];
-      for (size_t r = 0; r < rows; r++) {
-        for (size_t x = 0; x < width; x++) whole[r * c->row_bytes + x] = table[part[r * width + x]];
-      }
+      rescale_column(c, i, rows, part, whole);
     } else if (c->joins) {
       move_column(width, rows, part, width, whole, c->row_bytes);
     } else {

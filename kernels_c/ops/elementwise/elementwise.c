@@ -283,6 +283,7 @@ ec_status ec_use_table(ec_node *node, ec_elementwise_fn *loop) {
   const ec_vector_kernels *vector = node->kernels->vector;
   e->operand_count = 1;
   node->map = map_table;
+  ec_offer_flip(node, table, 256);
   ec_use_kernel(node, is_offset ? vector->offset8 : vector->lookup8, table);
   node->kernel_name = is_offset ? "offset" : "table";
   return EDGECONV_OK;

@@ -185,8 +185,10 @@ static ec_status prepare_add(ec_node *node, ec_binary *s) {
   if (out->count < MIN_FITTED_ELEMENTS ||
       !fit_linear(s, node->inputs[0]->quant.scale / scale,
                   q->b_sign * (node->inputs[1]->quant.scale / scale))) {
+    ec_offer_flip(node, &q->store.flip, 1);
     return ec_use_kernel(node, vector->add8, q);
   }
+  ec_offer_flip(node, &s->linear.store.flip, 1);
   ec_use_kernel(node, vector->linear8, &s->linear);
   node->kernel_name = "linear";
   return EDGECONV_OK;
@@ -221,6 +223,7 @@ ec_status ec_prepare_quantized_binary(ec_node *node, int activation) {
     case EC_OP_MUL:
       EC_TRY(ec_plan_rescale(product, &q->out));
       if ((is_wide && q->out.shift >= 0) || ec_can_tabulate(node)) return ec_use_table(node, loop);
+      if (!is_wide) ec_offer_flip(node, &q->store.flip, 1);
       return ec_use_kernel(node, is_wide ? vector->mul16 : vector->mul8, q);
     case EC_OP_PRELU:
       EC_TRY(ec_plan_rescale((double)a->quant.scale / out->quant.scale, &q->a));

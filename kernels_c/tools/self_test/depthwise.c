@@ -64,7 +64,9 @@ static void *convolve(const ec_depthwise_kernel *k, ec_depthwise_args d, const v
   void *packed = guarded_aligned(k->packed_bytes(d.shape));
   ec_depthwise_shape other = *d.shape; /* the weights must serve any width */
   other.in_width = other.out_width = 1;
-  k->pack(&other, weights, d.epilogue, packed);
+  ec_epilogue flipped = *d.epilogue;
+  flipped.flip ^= 0x80;
+  k->pack(&other, weights, &flipped, packed);
   size_t scratch_bytes = k->scratch_bytes(d.shape);
   d.weights = packed;
   d.scratch = memset(guarded_aligned(scratch_bytes), 0xff, scratch_bytes); /* NaNs, as floats */

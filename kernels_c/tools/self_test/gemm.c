@@ -54,7 +54,7 @@ static product random_product(const ec_gemm_kernel *k) {
   bool is_3_wide = !random_int(0, 3);
   p.depth = EC_ROUND_UP(depth, k->depth_step * (is_3_wide ? 3 : 1));
   p.channel = random_int(0, 3) ? 0 : k->channels;
-  p.channel_end = p.channel + random_size(2 * k->channels + 17);
+  p.channel_end = p.channel + (random_int(0, 7) ? random_size(2 * k->channels + 17) : 1);
   p.pixels =
       random_offsets(p.pixel_count, is_3_wide ? (int32_t)p.depth / 3 : random_int(1, p.depth));
   p.taps = random_offsets(p.tap_count, random_int(1, 2 * p.depth));
@@ -64,8 +64,10 @@ static product random_product(const ec_gemm_kernel *k) {
   for (size_t i = 0; k->for_full_range && i < p.channel_end * p.tap_count * p.depth; i++) {
     p.weights[i] = fmaxf(p.weights[i], -127);
   }
+  bool is_lone = p.channel_end - p.channel == 1; /* as is the column of ones, which gives sums */
+  ec_requant_mode mode = is_lone && random_int(0, 2) ? EC_STORE_SUMS : random_int(0, EC_STORE_SUMS);
   int32_t typical_sum = 8000 * sqrtf(p.tap_count * p.depth);
-  p.epilogue = random_epilogue(p.channel_end, is_float, random_int(0, EC_STORE_SUMS), typical_sum);
+  p.epilogue = random_epilogue(p.channel_end, is_float, mode, typical_sum);
   if (k->operand == EC_OPERAND_F16) p.epilogue.scales = random_scales(p.channel_end);
   if (!is_float && !random_int(0, 2)) {
     p.pixel_bias = guarded(p.pixel_count * sizeof(int32_t));
