@@ -34,12 +34,16 @@ static void sum_pixels(const ec_packed *k, ec_gemm_args args, int32_t *sums) {
   k->run(&args);
 }
 
+static inline const uint8_t *weights_of(const ec_product *p, size_t group, size_t channel) {
+  const ec_packed *k = p->packed;
+  return k->weights + group * k->group_bytes + (channel - group * p->channels) * k->channel_bytes;
+}
+
 /* For channels within one group. */
 static inline void multiply(const ec_product *p, size_t group, ec_gemm_args *args) {
   const ec_packed *k = p->packed;
   int32_t sums[EC_MAX_PIXELS];
-  args->weights = k->weights + group * k->group_bytes +
-                  (args->channel - group * p->channels) * k->channel_bytes;
+  args->weights = weights_of(p, group, args->channel);
   if (k->excess) {
     sum_pixels(k, *args, sums);
     for (size_t i = 0; i < args->pixel_count; i++) sums[i] *= k->excess;
@@ -47,6 +51,20 @@ static inline void multiply(const ec_product *p, size_t group, ec_gemm_args *arg
   }
   k->run(args);
   args->pixel_bias = NULL;
+}
+
+/* For all of a thread's channels within one group. It then takes the same ones of the next group,
+ * or goes on to the next layer. */
+static inline void multiply_all(const ec_product *p, size_t group, ec_gemm_args *args) {
+  ec_span next = p->node->rows.next_weights;
+  if (group + 1 < p->groups) {
+    size_t channels = EC_MIN(p->packed->kernel->channels, args->channel_end - args->channel);
+    next = (ec_span){weights_of(p, group, args->channel) + p->packed->group_bytes,
+                     channels * p->packed->channel_bytes};
+  }
+  args->next_weights = next.data ? &next : NULL;
+  multiply(p, group, args);
+  args->next_weights = NULL;
 }
 
 /* The 128 in the parts of int16 weights meets every input. */
@@ -157,12 +175,12 @@ static inline void run_group(const ec_product *p, const ec_staged *staged, size_
                              ec_gemm_args *args) {
   if (ec_is_cancelled(p->node)) return;
   if (p->format == EC_FORMAT_FLOAT || p->format == EC_FORMAT_BYTES) {
-    multiply(p, group, args);
+    multiply_all(p, group, args);
   } else if (p->format == EC_FORMAT_DYNAMIC && p->packed->kernel->finishes_dynamic &&
              !p->layer.scales_last) {
     ec_dynamic_sums d = dynamic_terms(p, staged, 0);
     args->dynamic = &d;
-    multiply(p, group, args);
+    multiply_all(p, group, args);
     args->dynamic = NULL;
   } else {
     run_blocks(p, staged, group, args);
@@ -189,8 +207,7 @@ void ec_product_run(const ec_product *p, const ec_staged *staged, ec_gemm_args *
   args->extras = k->extras;
   args->pixel_bias = NULL;
   args->dynamic = NULL;
-  const ec_span *next = &p->node->rows.next_weights;
-  args->next_weights = next->data && args->channel_end == p->groups * p->channels ? next : NULL;
+  args->next_weights = NULL;
   if (args->channel >= args->channel_end) return;
   p->groups == 1 ? run_group(p, staged, 0, args) : run_groups(p, staged, *args);
 }
