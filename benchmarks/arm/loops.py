@@ -23,6 +23,7 @@ KERNELS = {
         N1: "run_floats_16_tall",
     },
     "8-bit matrix, neon": {A53: "run_bytes_a53", A72: "run_bytes_16_tall"},
+    "16-bit matrix, neon": dict.fromkeys([A53, A72], "run_words_16_tall"),
     "8-bit matrix, dotprod": {A55: "run_dots_a55", N1: "run_dots_16_tall"},
     "8-bit matrix, i8mm": {A510: "run_matrices_a510", N2: "run_matrices_16_tall"},
     "float32 depthwise 3x3": {

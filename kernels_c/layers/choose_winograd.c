@@ -27,11 +27,13 @@ static prices prices_of(const ec_node *node, const ec_layer *l) {
   static const prices avx512 = {10, 6, 27, 128 << 10, 1, 1};
   static const prices words = {12, 4, 18, 640 << 10, 0.9, 0.5};
   static const prices beside_vnni = {19, 7, 15, 640 << 10, 0.55, 0.5};
+  static const prices neon_words = {6, 4, 10, 640 << 10, 0.5, 0.5};
+  size_t bytes = node->kernels->vector->block;
   if (ec_layer_format(l) == EC_FORMAT_BYTES) {
+    if (bytes == 16) return neon_words;
     return ec_layer_gemm(node, l)->for_winograd ? beside_vnni : words;
   }
   if (ec_layer_halves(node, l)) return halves;
-  size_t bytes = node->kernels->vector->block;
   return bytes == 64 ? avx512 : bytes == 32 ? avx2 : neon;
 }
 

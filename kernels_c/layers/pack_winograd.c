@@ -53,7 +53,16 @@ static void pack_floats(const ec_product *p, const ec_weight_source *s, size_t f
   for (size_t i = 0; i < p->groups; i++, out += point_bytes) memcpy(out, u[i], sizeof u[i]);
 }
 
-/* Kernels of int16 take input channels in pairs. */
+static void pack_words(const ec_product *p, const ec_weight_source *s, size_t first, size_t k,
+                       uint8_t *out, size_t point_bytes) {
+  lanes u[EC_WINOGRAD_MOST_POINTS];
+  transform(true, p, s, first, k, u);
+  for (size_t i = 0; i < p->groups; i++, out += point_bytes) {
+    for (size_t n = 0; n < WIDTH; n++) ((int16_t *)out)[n] = (int16_t)u[i][n];
+  }
+}
+
+/* For a kernel that takes two input channels in a step. */
 static void pack_pairs(const ec_product *p, const ec_weight_source *s, size_t first, size_t k,
                        uint8_t *out, size_t point_bytes) {
   lanes u[2][EC_WINOGRAD_MOST_POINTS];
@@ -70,13 +79,12 @@ void ec_pack_winograd_block(const ec_product *p, const ec_weight_source *s, size
                             uint8_t *out, size_t point_bytes) {
   const ec_gemm_kernel *kernel = p->packed->kernel;
   size_t count = EC_MIN(kernel->channels, p->channels - first);
-  size_t step_bytes = EC_ROUND_UP(count, kernel->channel_step) * sizeof(float);
   bool is_float = p->format == EC_FORMAT_FLOAT;
-  for (size_t k = 0; k < p->depth; k += is_float ? 1 : 2, out += step_bytes) {
-    for (size_t n = 0; n < count; n += WIDTH) { /* in the order of the packed weights */
-      (is_float ? pack_floats : pack_pairs)(p, s, first + n, k, out + n * sizeof(float),
-                                            point_bytes);
-    }
+  size_t step = kernel->depth_step, unit = step * (is_float ? sizeof(float) : sizeof(int16_t));
+  __auto_type pack = is_float ? pack_floats : step == 2 ? pack_pairs : pack_words;
+  for (size_t k = 0; k < p->depth; k += step) { /* in the order of the packed weights */
+    for (size_t n = 0; n < count; n += WIDTH) pack(p, s, first + n, k, out + n * unit, point_bytes);
+    out += EC_ROUND_UP(count, kernel->channel_step) * unit;
   }
 }
 

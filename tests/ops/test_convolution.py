@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from edgeconv.interpreter._native import isa_names
 from edgeconv.interpreter._session import Session
 from tests.support.layers import ACTIVATIONS, CHANNELS, FORMATS, layer, window
 from tests.support.models import build, const, fed, op, out
@@ -102,11 +103,10 @@ def test_3x3_with_enough_channels_for_winograd(pick, form):
 
 
 def assert_tiles(y, are_large):
-    """Only x86 has Winograd's method for integers."""
-    session = Session(build(y)[0])
+    """The set after the portable one is AVX2 or NEON, and both have these tiles."""
+    session = Session(build(y)[0], isa=isa_names()[1])
     session.allocate()
-    (kernel,) = session.plan()[0].kernels
-    assert ("i16_4x4" in kernel) == (are_large and "avx" in kernel)
+    assert ("i16_4x4" in session.plan()[0].kernels[0]) == are_large
 
 
 def plain_3x3(x, weights, y):

@@ -13,7 +13,7 @@ void ec_run_blocks_neon(const ec_gemm_args *g, ec_operand operand, tiles_table t
   b.takes_all_of_int8 = b.mode == EC_REQUANT_SIGNED && e->max - e->min == UINT8_MAX && !e->flip;
   b.range = load_range(e);
   b.doubled_zero = vdupq_n_s16((int16_t)(2 * e->zero_point));
-  size_t block_bytes = g->tap_count * g->depth * VECTORS * LANES * (is_float ? sizeof(float) : 1);
+  size_t block_bytes = g->tap_count * g->depth * VECTORS * LANES * ec_operand_size(operand);
   size_t tall = g->pixel_count - g->pixel_count % ROWS;
   schedule own = schedules && tall ? schedules[ec_current_core_kind()] : (schedule){0};
   size_t scheduled = own.run ? g->pixel_count & -own.rows : 0;

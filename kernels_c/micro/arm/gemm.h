@@ -110,7 +110,7 @@ EC_INLINE ec_requant_mode choose_path(tile_shape t, const block *b) {
 
 EC_INLINE void finish_tile(method m, tile_shape t, const block *b, ec_requant_mode path,
                            uint8_t *out, size_t stride, tile sums) {
-  bool has_byte_paths = m.operand != EC_OPERAND_F32 && t.vectors > 1;
+  bool has_byte_paths = m.operand == EC_OPERAND_I8 && t.vectors > 1;
   if (m.operand == EC_OPERAND_F32) {
     const ec_epilogue *e = b->args->epilogue;
     float32x4_t min = vld1q_dup_f32(&e->min_f32), max = vld1q_dup_f32(&e->max_f32);
@@ -136,7 +136,7 @@ EC_INLINE void finish_tile(method m, tile_shape t, const block *b, ec_requant_mo
 EC_INLINE operands find_operands(method m, const block *b, size_t first) {
   const ec_gemm_args *g = b->args;
   const int32_t *bias = (const int32_t *)g->epilogue->bias + b->channel;
-  size_t bytes = g->depth * (m.operand == EC_OPERAND_F32 ? sizeof(float) : 1);
+  size_t bytes = g->depth * ec_operand_size(m.operand);
   return (operands){g->in, b->weights, g->pixels + first, g->taps, g->taps + g->tap_count, bytes,
                     bias,  bias};
 }
@@ -170,7 +170,7 @@ EC_INLINE void run_tiles(method m, tile_shape t, const block *b, size_t first, s
     tile sums;
     in_assembly ? m.sum_largest(o, sums) : sum_tile(m, t, o, sums);
     if (m.after) m.after(t, sums);
-    if (m.operand != EC_OPERAND_F32 && g.pixel_bias) {
+    if (m.operand == EC_OPERAND_I8 && g.pixel_bias) {
       EACH_ROW EACH_VECTOR sums[r][v] += g.pixel_bias[o.pixels - g.pixels + r];
     }
     if (in_assembly && m.operand != EC_OPERAND_F32) OPAQUE(out);

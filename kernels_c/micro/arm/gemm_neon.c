@@ -116,4 +116,5 @@ const ec_gemm_kernel ec_gemm_i8_neon = {.name = "gemm_i8_neon",
                                         GEMM_LAYOUT(EC_OPERAND_I8, 2),
                                         .run = run_bytes,
                                         .stage = ec_stage_bytes_neon,
+                                        .for_winograd = &ec_gemm_i16_neon,
                                         .for_full_range = &full_range};

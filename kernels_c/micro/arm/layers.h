@@ -6,7 +6,8 @@
 #include "micro/gemm.h"
 #include "micro/vector.h"
 
-extern const ec_gemm_kernel ec_gemm_f32_neon, ec_gemm_i8_neon, ec_gemm_i8_dotprod, ec_gemm_i8_i8mm;
+extern const ec_gemm_kernel ec_gemm_f32_neon, ec_gemm_i8_neon, ec_gemm_i16_neon, ec_gemm_i8_dotprod,
+    ec_gemm_i8_i8mm;
 extern const ec_winograd_kernel ec_winograd_f32_neon;
 extern const ec_depthwise_kernel ec_depthwise_f32_scalar, ec_depthwise_i8_scalar,
     ec_depthwise_f32_neon, ec_depthwise_i16_neon, ec_depthwise_i8_dotprod;

@@ -1,4 +1,4 @@
-/* Winograd's transforms for the fp16 matrix kernel, whose operands are halves and whose sums are
+/* Winograd's transforms for the fp16 matrix kernel, whose elements are halves and whose sums are
  * floats. */
 #include <arm_neon.h>
 
@@ -6,16 +6,16 @@
 #include "micro/arm/layers.h"
 #include "micro/vector/types.h"
 
-typedef float16x8_t operands;
-typedef float16_t operand;
+typedef float16x8_t elements;
+typedef float16_t element;
 
-EC_INLINE operands add(operands a, operands b) { return vaddq_f16(a, b); }
-EC_INLINE operands subtract(operands a, operands b) { return vsubq_f16(a, b); }
-EC_INLINE operands times(float factor, operands x) {
-  return vmulq_f16(x, vdupq_n_f16((operand)factor));
+EC_INLINE elements add(elements a, elements b) { return vaddq_f16(a, b); }
+EC_INLINE elements subtract(elements a, elements b) { return vsubq_f16(a, b); }
+EC_INLINE elements times(float factor, elements x) {
+  return vmulq_f16(x, vdupq_n_f16((element)factor));
 }
-EC_INLINE operands plus(operands sum, float factor, operands x) {
-  return vfmaq_f16(sum, x, vdupq_n_f16((operand)factor));
+EC_INLINE elements plus(elements sum, float factor, elements x) {
+  return vfmaq_f16(sum, x, vdupq_n_f16((element)factor));
 }
 
 #include "micro/vector/winograd_spread.h"

@@ -1,5 +1,4 @@
-/* Winograd's transforms, for floats. Integers would need 16-bit multiplies, which cost twice as
- * much as 8-bit ones and so cancel the saving. */
+/* Winograd's transforms, for floats. */
 #include "micro/vector/neon.h"
 #include "micro/vector/winograd.h"
 

@@ -160,9 +160,18 @@ EC_INLINE f32v hard_swish(f32v x) {
 /* Vectors of a long formula that the registers hold side by side. */
 enum { AT_ONCE = VECTOR_BYTES == 64 ? 4 : 2 };
 
-FLOAT_KERNEL(add_f32, 2, 4, clamp(add(x, y), p.min, p.max))
-FLOAT_KERNEL(sub_f32, 2, 4, clamp(subtract(x, y), p.min, p.max))
-FLOAT_KERNEL(mul_f32, 2, 4, clamp(multiply(x, y), p.min, p.max))
+/* Most have no activation, and its clamp would be half of their work. */
+#define CLAMPED_KERNEL(name, expression)                                                          \
+  FLOAT_KERNEL(name##_whole, 2, 4, expression)                                                    \
+  FLOAT_KERNEL(name##_clamped, 2, 4, clamp(expression, p.min, p.max))                             \
+  static void name(const void *params, const ec_strided *in, void *out, size_t count) {           \
+    const ec_float_params *p = params;                                                            \
+    (p->min > -INFINITY || p->max < INFINITY ? name##_clamped : name##_whole)(p, in, out, count); \
+  }
+
+CLAMPED_KERNEL(add_f32, add(x, y))
+CLAMPED_KERNEL(sub_f32, subtract(x, y))
+CLAMPED_KERNEL(mul_f32, multiply(x, y))
 FLOAT_KERNEL(div_f32, 2, 2, clamp(x / y, p.min, p.max))
 FLOAT_KERNEL(clamp_f32, 1, 4, clamp(x, p.min, p.max))
 FLOAT_KERNEL(maximum_f32, 2, 4, maximum(x, y))

@@ -1,8 +1,8 @@
 /* The float transforms of micro/winograd.h, from the vocabulary included before this. */
 #pragma once
 
-typedef f32v operands;
-typedef float operand;
+typedef f32v elements;
+typedef float element;
 
 EC_INLINE f32v plus(f32v sum, float factor, f32v x) { return multiply_add(x, splat(factor), sum); }
 EC_INLINE f32v times(float factor, f32v x) { return multiply(x, splat(factor)); }

@@ -1,5 +1,5 @@
-/* The input transforms of micro/winograd.h, for floats and halves. They need vectors `operands` of
- * `operand`, with add(), subtract(), times() and plus(). */
+/* The input transforms of micro/winograd.h, for floats and halves. They need vectors `elements` of
+ * `element`, with add(), subtract(), times() and plus(). */
 #pragma once
 
 #include "micro/winograd.h"
@@ -8,14 +8,14 @@
 #define Q EC_WINOGRAD_Q
 
 /* The points x and -x, where the other pair is at +-other. */
-EC_INLINE void spread_pair(float x, float other, const operands *d, operands *v) {
-  operands even = plus(d[4], -other * other, d[2]),
+EC_INLINE void spread_pair(float x, float other, const elements *d, elements *v) {
+  elements even = plus(d[4], -other * other, d[2]),
            odd = times(x, plus(d[3], -other * other, d[1]));
   v[0] = add(even, odd);
   v[1] = subtract(even, odd);
 }
 
-EC_INLINE void spread_line(int side, const operands *d, operands *v) {
+EC_INLINE void spread_line(int side, const elements *d, elements *v) {
   if (side == 2) {
     v[0] = subtract(d[0], d[2]), v[1] = add(d[1], d[2]);
     v[2] = subtract(d[2], d[1]), v[3] = subtract(d[1], d[3]);
@@ -31,7 +31,7 @@ EC_INLINE void spread_line(int side, const operands *d, operands *v) {
 
 /* For a file that also has gather_2() and gather_4(). */
 #define DEFINE_WINOGRAD(id)                                                                       \
-  static const ec_winograd_kernel larger = {#id "_4x4", 4,        VECTOR_BYTES / sizeof(operand), \
+  static const ec_winograd_kernel larger = {#id "_4x4", 4,        VECTOR_BYTES / sizeof(element), \
                                             spread_4,   gather_4, NULL};                          \
-  const ec_winograd_kernel ec_##id = {#id "_2x2", 2,        VECTOR_BYTES / sizeof(operand),       \
+  const ec_winograd_kernel ec_##id = {#id "_2x2", 2,        VECTOR_BYTES / sizeof(element),       \
                                       spread_2,   gather_2, &larger}

@@ -1,5 +1,5 @@
-/* The way of an input transform through tiles, for any type. It needs vectors `operands` of
- * `operand`, and spread_line(). The last vector of channels overlaps the one before it. */
+/* The way of an input transform through tiles, for any type. It needs vectors `elements` of
+ * `element`, and spread_line(). The last vector of channels overlaps the one before it. */
 #pragma once
 
 #include "micro/winograd.h"
@@ -30,9 +30,9 @@ EC_INLINE uint8_t *advance(const uint8_t *pointer, size_t bytes) {
 EC_INLINE void spread_vector(int side, const uint8_t *in, size_t pixel_bytes, offsets rows,
                              uint8_t *out, offsets points) {
   int span = side + 2;
-  operands columns[MOST_SPAN][MOST_SPAN], d[MOST_SPAN], v[MOST_SPAN];
+  elements columns[MOST_SPAN][MOST_SPAN], d[MOST_SPAN], v[MOST_SPAN];
   UNROLL for (int x = 0; x < span; x++, in = advance(in, pixel_bytes)) {
-    UNROLL for (int y = 0; y < span; y++) d[y] = (operands)load(in + rows.of[y]);
+    UNROLL for (int y = 0; y < span; y++) d[y] = (elements)load(in + rows.of[y]);
     spread_line(side, d, columns[x]);
   }
   UNROLL for (int y = 0; y < span; y++, out = advance(out, points.of[span])) {
@@ -43,7 +43,7 @@ EC_INLINE void spread_vector(int side, const uint8_t *in, size_t pixel_bytes, of
 }
 
 EC_INLINE void spread(int side, const uint8_t *const *corners, size_t row_bytes, ec_tiles t) {
-  size_t bytes = t.channels * sizeof(operand);
+  size_t bytes = t.channels * sizeof(element);
   offsets rows = multiples(row_bytes), points = multiples(t.point_bytes);
   for (size_t tile = 0; tile < t.count; tile++, t.values += t.tile_bytes) {
     for (size_t next = 0; next < bytes; next += VECTOR_BYTES) {
@@ -53,7 +53,7 @@ EC_INLINE void spread(int side, const uint8_t *const *corners, size_t row_bytes,
   }
 }
 
-static void spread_2(const uint8_t *const *corners, size_t row_bytes, const ec_tiles *t) {
+static inline void spread_2(const uint8_t *const *corners, size_t row_bytes, const ec_tiles *t) {
   spread(2, corners, row_bytes, *t);
 }
 

@@ -14,7 +14,11 @@ EC_INLINE ints add_across(method how, ints vectors[LANES]) {
     UNROLL for (int i = 0; i < count; i++) {
       ints a = MM(permutex2var_epi32)(vectors[2 * i], load(evens), vectors[2 * i + 1]);
       ints b = MM(permutex2var_epi32)(vectors[2 * i], load(evens) | splat(1), vectors[2 * i + 1]);
-      vectors[i] = how == FLOATS ? (ints)((floats)a + (floats)b) : (ints)((lanes)a + (lanes)b);
+      if (how == FLOATS) { /* GCC 12 miscompiles this as a conditional expression */
+        vectors[i] = (ints)MM(add_ps)((floats)a, (floats)b);
+      } else {
+        vectors[i] = MM(add_epi32)(a, b);
+      }
     }
   }
   return vectors[0];
