@@ -89,6 +89,7 @@ class Interpreter:
 
     def _adopt(self, session: Session) -> None:
         self._session = session
+        self._invoke = session.bare_invoke()
         self._signatures = session.signatures()
         self._lock = threading.Lock()
         self._views: set[weakref.ref[Memory]] = set()
@@ -118,7 +119,8 @@ class Interpreter:
             self._turn()
             self._refuse_if_viewed()
         with self._lock:
-            self._session.invoke()
+            if self._invoke():
+                raise self._session.failure()
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
         """Copy a value, of exactly the tensor's shape and type, into a tensor."""

@@ -6,6 +6,7 @@ A session serves one thread at a time, and leaves it to `Interpreter` to enforce
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
 import threading
 import weakref
@@ -270,8 +271,21 @@ class Session:
         if self._relay:
             self._invoke_watched(self._graphs[graph])
         elif self._c.graph_invoke(self._graphs[graph]):
-            self._arrays.clear()
-            raise self._caught.pop() if self._caught else RunError(last_error())
+            raise self.failure()
+
+    def bare_invoke(self) -> Callable[[], int | None]:
+        """invoke(), but for a Python call that would show beside a tiny model.
+
+        If it returns a status other than 0, the caller raises failure().
+        """
+        if self._relay:
+            return self.invoke
+        return functools.partial(self._c.graph_invoke, c_void_p(self._graphs[0]))
+
+    def failure(self) -> BaseException:
+        """Why the last invoke failed."""
+        self._arrays.clear()
+        return self._caught.pop() if self._caught else RunError(last_error())
 
     def _invoke_watched(self, graph: int) -> None:
         """Invoke on another thread, since ctypes would swallow a Ctrl-C in the observer."""

@@ -148,8 +148,19 @@ static void channels_task(void *context, size_t begin, size_t end, int thread) {
   }
 }
 
+static void run_whole(const ec_node *node) {
+  const ec_rows *r = &node->rows;
+  r->run(node, &(ec_slice){node->inputs[0]->data, node->outputs[0]->data, .row_end = r->y.out,
+                           .channel_end = r->channels, .scratch = node->scratch});
+}
+
 int ec_run_strips(const ec_step *step) {
-  if (stage_rows(step, 0)->begin) stage_rows(step, 0)->begin(step->nodes[0]);
+  const ec_rows *r = stage_rows(step, 0);
+  if (r->begin) r->begin(step->nodes[0]);
+  if (step->node_count == 1 && step->parts == 1 && r->images == 1) { /* as in the tiniest models */
+    run_whole(step->nodes[0]);
+    return 1;
+  }
   ec_workers_run(step->nodes[0]->context->workers, task_count(step), step->parts,
                  step->by_channels ? channels_task : rows_task, (void *)step);
   return step->by_channels ? 1 : step->node_count;

@@ -45,17 +45,7 @@ EC_INLINE void plan_fetches(method how, int vectors, size_t tiles, block *b) {
 }
 
 EC_INLINE void run_block(method how, int vectors, block *b) {
-  const ec_epilogue *e = b->args->epilogue;
-  UNROLL for (int v = 0; v < vectors; v++) {
-    b->bias[v] = load((const int32_t *)e->bias + b->channel + v * LANES);
-  }
-  if (how != FLOATS && how != POINTS) {
-    b->finishing = b->args->dynamic           ? BY_RANGES
-                   : e->mode == EC_STORE_SUMS ? AS_SUMS
-                   : e->mode == EC_REQUANT_REAL
-                       ? BY_DOUBLES
-                       : load_scalings(e, b->channel, vectors, b->scalings);
-  }
+  start_block(how, vectors, b);
   size_t pixel = 0, count = b->args->pixel_count;
   int tall = tallest_tile(how, vectors), half = tall / 2;
   plan_fetches(how, vectors, EC_DIV_UP(count, tall), b);
@@ -124,13 +114,8 @@ EC_INLINE void run_slabs(method how, size_t most_vectors, const ec_epilogue *las
 }
 
 EC_INLINE void run_gemm(method how, size_t most_vectors, const ec_gemm_args *g) {
-  if (run_lone_channel(how, g)) return;
   block b;
-  b.args = g;
-  b.weights = g->weights;
-  b.range = load_range(g->epilogue);
-  const ec_epilogue *last = how != FLOATS && g->dynamic ? g->dynamic->epilogue : g->epilogue;
-  b.min = last->min_f32, b.max = last->max_f32;
+  const ec_epilogue *last = start_product(how, g, &b);
   size_t out_size = how == FLOATS || g->epilogue->mode == EC_STORE_SUMS ? 4 : 1;
   for (b.channel = g->channel; b.channel < g->channel_end; b.channel += b.count) {
     bool spans = can_span(how) && g->pixel_count <= 2 && g->channel_end - b.channel > 3 * LANES;
@@ -168,6 +153,7 @@ static inline void stage_bytes(const uint8_t *in, void *out, size_t count, uint8
     run_gemm(how, vectors, g);                                                 \
   }                                                                            \
   static void run_##id(const ec_gemm_args *g) {                                \
+    if (run_lone_channel(how, g) || run_lone_pixel(how, g)) return;            \
     if (how != FLOATS && g->epilogue->mode <= EC_REQUANT_ANY) {                \
       WHILE_ROUNDING_DOWN(multiply_##id(g));                                   \
     } else {                                                                   \

@@ -3,6 +3,31 @@
 
 #include "micro/x86/gemm_block.h"
 
+/* Returns the epilogue whose clamp floats get. */
+EC_INLINE const ec_epilogue *start_product(method how, const ec_gemm_args *g, block *b) {
+  b->args = g;
+  b->weights = g->weights;
+  b->range = load_range(g->epilogue);
+  const ec_epilogue *last = how != FLOATS && g->dynamic ? g->dynamic->epilogue : g->epilogue;
+  b->min = last->min_f32, b->max = last->max_f32;
+  b->has_min = b->min > -INFINITY, b->has_max = b->max < INFINITY;
+  return last;
+}
+
+EC_INLINE void start_block(method how, int vectors, block *b) {
+  const ec_epilogue *e = b->args->epilogue;
+  UNROLL for (int v = 0; v < vectors; v++) {
+    b->bias[v] = load((const int32_t *)e->bias + b->channel + v * LANES);
+  }
+  if (how != FLOATS && how != POINTS) {
+    b->finishing = b->args->dynamic           ? BY_RANGES
+                   : e->mode == EC_STORE_SUMS ? AS_SUMS
+                   : e->mode == EC_REQUANT_REAL
+                       ? BY_DOUBLES
+                       : load_scalings(e, b->channel, vectors, b->scalings);
+  }
+}
+
 /* Stores floats or int32. Only the last vector of a row can be partial. */
 EC_INLINE void store_words(int rows, int vectors, const block *b, size_t pixel, tile values) {
   size_t stride = b->args->out_stride, last_bytes = (b->count - (vectors - 1) * LANES) * 4;

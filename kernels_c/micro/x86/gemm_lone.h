@@ -1,10 +1,12 @@
-/* A product with one channel of words would use one lane, so here the lanes go along the depth.
- * That is a mask or a score, and the column of ones that uint8 weights need. */
+/* Products with one channel, or one pixel, for which the tiles of gemm.h are a poor fit. */
 #pragma once
 
+#include "micro/x86/gemm_finish.h"
 #include "micro/x86/gemm_multiply.h"
 
 #if EC_BITS == 512
+/* One channel of words would use one lane, so here the lanes go along the depth. That is a mask or
+ * a score, and the column of ones that uint8 weights need. */
 enum { MOST_LONE_VECTORS = 96, LONE_ROWS = 8 };
 
 /* Lane i of the result is the total of vectors[i]. */
@@ -94,6 +96,59 @@ EC_INLINE bool run_lone_channel(method how, const ec_gemm_args *g) {
   how == FLOATS ? multiply_lone_floats(g, steps, whole) : multiply_lone_bytes(g, steps, whole);
   return true;
 }
+
+/* A small dense layer waits for the latency of its few sums, so it has two for each channel. */
+EC_INLINE void run_lone_block(int vectors, block *b) {
+  start_block(BYTES, vectors, b);
+  const ec_gemm_args *g = b->args;
+  const uint8_t *in = (const uint8_t *)g->in + g->pixels[0] + g->taps[0];
+  const ints *weights = (const ints *)b->weights;
+  tile sums;
+  UNROLL for (int v = 0; v < vectors; v++) sums[0][v] = b->bias[v], sums[1][v] = splat(0);
+  for (const uint8_t *end = in + g->depth; in != end; in += 8) {
+    UNROLL for (int half = 0; half < 2; half++) {
+      ints a = load_splat(in + 4 * half);
+      UNROLL for (int v = 0; v < vectors; v++) sums[half][v] =
+          dot_stored_bytes(sums[half][v], a, weights++);
+    }
+  }
+  UNROLL for (int v = 0; v < vectors; v++) sums[0][v] = MM(add_epi32)(sums[0][v], sums[1][v]);
+  b->weights = (const uint8_t *)weights;
+  finish_tile(BYTES, 1, vectors, b, 0, sums);
+}
+
+static __attribute__((noinline, unused)) void multiply_lone_pixel(const ec_gemm_args *g) {
+  block b;
+  start_product(BYTES, g, &b);
+  size_t out_size = g->epilogue->mode == EC_STORE_SUMS ? 4 : 1;
+  b.out = g->out;
+  for (b.channel = g->channel; b.channel < g->channel_end; b.channel += b.count) {
+    b.count = EC_MIN(MAX_VECTORS * LANES, g->channel_end - b.channel);
+    if (b.count > 3 * LANES) {
+      run_lone_block(4, &b);
+    } else if (b.count > 2 * LANES) {
+      run_lone_block(3, &b);
+    } else if (b.count > LANES) {
+      run_lone_block(2, &b);
+    } else {
+      run_lone_block(1, &b);
+    }
+    b.out += b.count * out_size;
+  }
+}
+
+/* Returns whether the product is one for it. */
+EC_INLINE bool run_lone_pixel(method how, const ec_gemm_args *g) {
+  if (how != BYTES || g->pixel_count > 1 || g->tap_count > 1 || g->depth % 8 || streams(g))
+    return false;
+  if (g->epilogue->mode <= EC_REQUANT_ANY) {
+    WHILE_ROUNDING_DOWN(multiply_lone_pixel(g));
+  } else {
+    multiply_lone_pixel(g);
+  }
+  return true;
+}
 #else
 #define run_lone_channel(how, g) false
+#define run_lone_pixel(how, g) false
 #endif

@@ -55,6 +55,10 @@ EC_INLINE int fetches(int vectors) { return vectors * VECTOR_BYTES > 128 ? 2 : 1
 
 EC_INLINE bool fetches_ahead(int rows, int vectors) { return rows > 2 && vectors >= 2; }
 
+EC_INLINE bool streams(const ec_gemm_args *g) {
+  return g->pixel_count <= 2 && g->depth * (g->channel_end - g->channel) > (96 << 10);
+}
+
 /* One or two rows read each weight once, and the hardware stops fetching at every page. */
 EC_INLINE void fetch_stream(const uint8_t *weights, int bytes) {
   UNROLL for (int at = 0; at < bytes; at += 64) __builtin_prefetch(weights + STREAM_BYTES + at);
@@ -66,7 +70,7 @@ EC_INLINE void multiply(method how, int rows, int vectors, block *b, size_t pixe
   UNROLL for (int r = 0; r < rows; r++) pixels[r] = g->pixels[pixel + r];
   const uint8_t *weights = b->weights, *ahead = b->ahead;
   size_t ahead_step = b->ahead_step;
-  bool streams = g->pixel_count <= 2 && g->depth * (g->channel_end - g->channel) > (96 << 10);
+  bool is_stream = streams(g);
   const int32_t *tap = g->taps, *taps_end = tap + g->tap_count;
   size_t tap_bytes = 4 * step_count(how, g->depth);
   size_t block_bytes = g->tap_count * tap_bytes / 4 * block_width(how, vectors) * VECTOR_BYTES;
@@ -79,7 +83,7 @@ EC_INLINE void multiply(method how, int rows, int vectors, block *b, size_t pixe
     }
     do {
       if (how == FLOATS && vectors == 2) __builtin_prefetch(weights + PREFETCH_BYTES);
-      if (rows <= 2 && streams) fetch_stream(weights, block_width(how, vectors) * VECTOR_BYTES);
+      if (rows <= 2 && is_stream) fetch_stream(weights, block_width(how, vectors) * VECTOR_BYTES);
       if (fetches_ahead(rows, vectors)) __builtin_prefetch(ahead, 0, 2), ahead += ahead_step;
       if (fetches_ahead(rows, vectors) && fetches(vectors) == 2)
         __builtin_prefetch(ahead, 0, 2), ahead += ahead_step;
