@@ -69,7 +69,7 @@ static void run_windows(const ec_node *node, const ec_slice *s) {
     }
     for (size_t done = 0, count = (size_t)rows * r->x.out; done < count; done += args.pixel_count) {
       args.pixels = c->pixels + done;
-      args.pixel_count = ec_product_batch(count - done);
+      args.pixel_count = ec_product_batch(&c->product, count - done);
       ec_product_run(&c->product, &staged, &args);
       args.out = (uint8_t *)args.out + args.pixel_count * args.out_stride;
     }

@@ -4,12 +4,11 @@
 #include "layers/product.h"
 
 enum {
-  /* Enough to pay for reading the weights, few enough to stay in cache, and whole tiles for all. */
-  USUAL_PIXELS = 96,
   /* A block's channels are a multiple of every kernel's, and more where there are few pixels. */
   BLOCK_CHANNELS = 64,
   MOST_BLOCK_CHANNELS = 512,
-  BLOCK_PIXELS = 120, /* in all planes together */
+  BLOCK_PIXELS = 120, /* at most, in all planes together */
+  USUAL_BLOCK_PIXELS = 96,
 };
 
 void ec_describe_weights(const ec_product *p, ec_rows *r) {
@@ -18,8 +17,6 @@ void ec_describe_weights(const ec_product *p, ec_rows *r) {
   r->weight_bytes = p->groups * k->group_bytes;
   r->first_weights = (ec_span){k->weights, EC_MIN(r->weight_bytes, block_bytes)};
 }
-
-size_t ec_product_batch(size_t left) { return left <= EC_MAX_PIXELS ? left : USUAL_PIXELS; }
 
 /* The sum of each pixel's operands. */
 static void sum_pixels(const ec_packed *k, ec_gemm_args args, int32_t *sums) {
@@ -163,7 +160,7 @@ static __attribute__((noinline)) void run_blocks(const ec_product *p, const ec_s
     if (p->form == EC_FORM_DEPTHWISE) block.in = (const int16_t *)args->in + block.channel;
     for (size_t m = 0; m < args->pixel_count; m += block.pixel_count) {
       size_t left = args->pixel_count - m;
-      block.pixel_count = left <= most ? left : most * USUAL_PIXELS / BLOCK_PIXELS;
+      block.pixel_count = left <= most ? left : most * USUAL_BLOCK_PIXELS / BLOCK_PIXELS;
       block.pixels = args->pixels + m;
       block.out = (uint8_t *)args->out + m * args->out_stride + n * p->out_size;
       run_block(p, staged, group, m, &block);

@@ -5,8 +5,10 @@
 #include "layers/dynamic_range.h"
 #include "layers/finish.h"
 
-/* The most pixels in one call of ec_product_run(). */
-enum { EC_MAX_PIXELS = 144 };
+/* The most pixels in one call of ec_product_run(), or twice the most that are deeper than this.
+ * They pay for reading the weights, and stay in cache. Two thirds of either is whole tiles for all.
+ */
+enum { EC_MAX_PIXELS = 288, EC_SHALLOW_BYTES = 1024 };
 /* Kernels read up to this many bytes past the last staged operand, and multiply them by zero. */
 enum { EC_STAGE_SLACK = 64 };
 
@@ -87,8 +89,15 @@ size_t ec_staged_bytes(const ec_product *p, size_t bytes, size_t *part_bytes);
 void ec_stage(const ec_product *p, const ec_staged *to, size_t at, const void *in, size_t count);
 void ec_stage_zeros(const ec_product *p, const ec_staged *to, size_t at, size_t count);
 
-/* How many of `left` pixels the next call should take. */
-size_t ec_product_batch(size_t left);
+/* The most pixels that a call should take, and how many of `left` the next one should. */
+static inline size_t ec_largest_batch(const ec_product *p) {
+  return p->packed->channel_bytes <= EC_SHALLOW_BYTES ? EC_MAX_PIXELS : EC_MAX_PIXELS / 2;
+}
+
+static inline size_t ec_product_batch(const ec_product *p, size_t left) {
+  return left <= ec_largest_batch(p) ? left : ec_largest_batch(p) / 3 * 2;
+}
+
 /* The caller has set pixels, taps, pixel_count, channel, channel_end, out and out_stride, which
  * stay. The first group in that range reads the operands at their start, and each other one `depth`
  * further on. */

@@ -13,7 +13,7 @@ static bool reads_in_place(const ec_product *p) {
 
 static size_t staged_bytes(const ec_product *p, size_t rows, size_t *part_bytes) {
   size_t row_bytes = p->depth * p->packed->operand_size;
-  return ec_staged_bytes(p, ec_size_mul(EC_MIN(rows, EC_MAX_PIXELS), row_bytes), part_bytes);
+  return ec_staged_bytes(p, ec_size_mul(EC_MIN(rows, ec_largest_batch(p)), row_bytes), part_bytes);
 }
 
 void ec_reserve_rows(ec_node *node, const ec_product *p, size_t rows) {
@@ -43,7 +43,7 @@ static void stage_rows(const ec_product *p, ec_staged to, const uint8_t *in, siz
 void ec_multiply_rows(const ec_product *p, const ec_row_args *r) {
   bool in_place = reads_in_place(p), measures = p->format == EC_FORMAT_DYNAMIC && !r->range;
   size_t stride = (in_place ? r->in_stride : p->depth) * p->packed->operand_size;
-  int32_t pixels[EC_MAX_PIXELS], tap = 0, most = (int32_t)EC_MIN(r->rows, EC_MAX_PIXELS);
+  int32_t pixels[EC_MAX_PIXELS], tap = 0, most = (int32_t)EC_MIN(r->rows, ec_largest_batch(p));
   for (int32_t i = 0; i < most; i++) pixels[i] = i * (int32_t)stride;
   ec_dynamic_range ranges[EC_MAX_PIXELS];
   ec_staged staged = {r->scratch, 0, measures ? ranges : r->range, measures};
@@ -54,7 +54,7 @@ void ec_multiply_rows(const ec_product *p, const ec_row_args *r) {
   args.out_stride = r->out_stride * p->out_size;
   for (size_t row = 0; row < r->rows; row += args.pixel_count) {
     const uint8_t *in = (const uint8_t *)r->in + row * r->in_stride * p->in_size;
-    args.pixel_count = ec_product_batch(r->rows - row);
+    args.pixel_count = ec_product_batch(p, r->rows - row);
     if (in_place) {
       staged.operands = (uint8_t *)in;
     } else {
