@@ -3,8 +3,8 @@
 #include "micro/arm/halves.h"
 
 enum {
-  /* Outputs at a time, which share the loads of their inputs. */
-  PIXELS = 4,
+  /* Outputs at a time, which share the loads of their inputs. Most rows are a multiple of this. */
+  PIXELS = 7,
   MOST_COLUMNS = 2 * (PIXELS - 1) + 5,
   /* A band stays in the first-level cache, unless its overlap would then cost too much. */
   BAND_BYTES = 48 << 10,
@@ -28,6 +28,7 @@ typedef struct {
   size_t tap_step, tap_row_step, out_step;
   size_t columns_at[MOST_COLUMNS]; /* multiples of tap_step */
   float16x8_t min, max;
+  bool clamps;
 } pass;
 
 #define ADD_PRODUCT(sum, a, b) ACCUMULATE("fmla %0.8h, %1.8h, %2.8h", sum, a, b)
@@ -71,8 +72,12 @@ EC_INLINE uint8_t *run_pixels(filter f, int pixels, const pass *p, const ints *w
     add_row(f, pixels, p, in + y * p->tap_row_step, w + 1 + y * f.width, sums);
   }
   if (!f.height) add_any_rows(f, pixels, p, in, sums);
+  if (p->clamps) {
+    UNROLL for (int i = 0; i < pixels; i++) sums[i] =
+        (ints)vminq_f16(vmaxq_f16(F16(sums[i]), p->min), p->max);
+  }
   UNROLL for (int i = 0; i < pixels; i++) {
-    ints x = (ints)vminq_f16(vmaxq_f16(F16(sums[i]), p->min), p->max);
+    ints x = sums[i];
     register float32x4_t low __asm__("v0") = widen(x, 0), high __asm__("v1") = widen(x, 1);
     __asm__ volatile("st1 {%1.4s, %2.4s}, [%0], %3"
                      : "+r"(out)
@@ -95,7 +100,11 @@ EC_INLINE void run_pass(filter f, pass p) {
       p.out = run_pixels(f, PIXELS, &p, w, in, p.out);
       in += PIXELS * p.pixel_step;
     }
-    TIMES(p.columns % PIXELS) {
+    if (p.columns % PIXELS >= 3) {
+      p.out = run_pixels(f, 3, &p, w, in, p.out);
+      in += 3 * p.pixel_step;
+    }
+    TIMES(p.columns % PIXELS - 3 * (p.columns % PIXELS >= 3)) {
       p.out = run_pixels(f, 1, &p, w, in, p.out);
       in += p.pixel_step;
     }
@@ -198,7 +207,8 @@ static void run(const ec_depthwise_args *d) {
             .tap_row_step = s->dilation_y * row_bytes(s),
             .out_step = s->channels * sizeof(float),
             .min = vdupq_n_f16((float16_t)d->epilogue->min_f32),
-            .max = vdupq_n_f16((float16_t)d->epilogue->max_f32)};
+            .max = vdupq_n_f16((float16_t)d->epilogue->max_f32),
+            .clamps = d->epilogue->min_f32 > -INFINITY || d->epilogue->max_f32 < INFINITY};
   pass_fn *run_block = choose_pass(s);
   for (size_t row = 0, most = band_rows(s); row < (size_t)d->out_rows; row += p.rows) {
     p.rows = EC_MIN(most, d->out_rows - row);

@@ -210,30 +210,37 @@ static void run(const ec_gemm_args *g) {
   }
 }
 
-EC_INLINE void narrow_vectors(int count, bool is_scaled, const float *in, float16_t *out,
-                              float scale) {
-  float32x4x4_t x;
-  if (count == 2) x = vld1q_f32_x4(in);
-  if (count == 1) x.val[0] = vld1q_f32(in), x.val[1] = vld1q_f32(in + LANES);
-  float16x8_t halves[2];
-  UNROLL for (int i = 0; i < count; i++) {
-    float32x4_t low = x.val[2 * i], high = x.val[2 * i + 1];
-    if (is_scaled) low *= scale, high *= scale;
-    halves[i] = vcvt_high_f16_f32(vcvt_f16_f32(low), high);
-  }
-  UNROLL for (int i = 0; i < count; i++) vst1q_f16(out + i * HALF_LANES, halves[i]);
+EC_INLINE float16x8_t narrow_pair(bool is_scaled, float32x4_t low, float32x4_t high, float scale) {
+  if (is_scaled) low *= scale, high *= scale;
+  return vcvt_high_f16_f32(vcvt_f16_f32(low), high);
 }
+
+/* clang-format off */
+#define NARROW_PAIR(to, low, high) "fcvtn v" #to ".4h, v" #low ".4s\n" "fcvtn2 v" #to ".8h, v" #high ".4s\n"
+/* In assembly, since gcc copies registers to bring four of them into a row. */
+#define NARROW_32                                                                               \
+  "ld1 {v16.4s-v19.4s}, [%0], #64\n" "ld1 {v20.4s-v23.4s}, [%0], #64\n"                         \
+  NARROW_PAIR(24, 16, 17) NARROW_PAIR(25, 18, 19) NARROW_PAIR(26, 20, 21) NARROW_PAIR(27, 22, 23) \
+  "st1 {v24.8h-v27.8h}, [%1], #64\n"
+/* clang-format on */
 
 EC_INLINE void narrow_all(bool is_scaled, const float *in, float16_t *out, size_t count,
                           float scale) {
   TIMES(count / (8 * HALF_LANES)) {
-    UNROLL for (int i = 0; i < 4; i++, in += 2 * HALF_LANES, out += 2 * HALF_LANES) {
-      OPAQUE(in);
-      narrow_vectors(2, is_scaled, in, out, scale);
+    if (!is_scaled) {
+      __asm__ volatile(NARROW_32 NARROW_32
+                       : "+r"(in), "+r"(out)
+                       :
+                       : "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25",
+                         "v26", "v27", "memory");
+      continue;
+    }
+    UNROLL for (int i = 0; i < 8; i++, in += HALF_LANES, out += HALF_LANES) {
+      vst1q_f16(out, narrow_pair(true, vld1q_f32(in), vld1q_f32(in + LANES), scale));
     }
   }
   TIMES(count / HALF_LANES % 8) {
-    narrow_vectors(1, is_scaled, in, out, scale);
+    vst1q_f16(out, narrow_pair(is_scaled, vld1q_f32(in), vld1q_f32(in + LANES), scale));
     in += HALF_LANES, out += HALF_LANES;
   }
   TIMES(count % HALF_LANES) *out++ = (float16_t)(*in++ * scale);

@@ -136,6 +136,24 @@ EC_INLINE f32v hard_swish(f32v x) {
   return multiply(x, clamp(multiply_add(x, splat(1.0f / 6), splat(0.5f)), 0, 1));
 }
 
+/* Moves some vectors that are `step` apart, which may be 0 for an operand. Returns the next place.
+ */
+EC_INLINE const uint8_t *load_several(int count, const uint8_t *from, size_t step, f32v *x) {
+#ifdef HAS_MOVES_OF_FOUR
+  if (count == 4) return load_four(from, 4 * step, x);
+#endif
+  UNROLL for (int i = 0; i < count; i++, from += step) x[i] = load_floats(from);
+  return from;
+}
+
+EC_INLINE float *store_several(int count, float *to, const f32v *x) {
+#ifdef HAS_MOVES_OF_FOUR
+  if (count == 4) return store_four(to, x);
+#endif
+  UNROLL for (int i = 0; i < count; i++, to += LANES) store_floats(to, x[i]);
+  return to;
+}
+
 /* Defines a kernel from an expression of x, y and p, on `unroll` vectors at a time. */
 #define KERNEL32(name, operands, unroll, parameters, expression)                        \
   static void name(const void *params, const ec_strided *in, void *out, size_t count) { \
@@ -143,14 +161,16 @@ EC_INLINE f32v hard_swish(f32v x) {
     const uint8_t *a = in[0].data, *b = in[operands - 1].data;                          \
     size_t a_step = operands == 1 ? VECTOR_BYTES : in[0].step * LANES;                  \
     size_t b_step = in[operands - 1].step * LANES;                                      \
-    for (float *to = out, *end = to + count; to < end; to += unroll * LANES) {          \
-      f32v results[unroll];                                                             \
-      UNROLL for (int i = 0; i < unroll; i++, a += a_step, b += b_step) {               \
-        f32v x = load_floats(a), y = load_floats(b);                                    \
+    for (float *to = out, *end = to + count; to < end;) {                               \
+      f32v xs[unroll], ys[unroll];                                                      \
+      a = load_several(unroll, a, a_step, xs);                                          \
+      if (operands == 2) b = load_several(unroll, b, b_step, ys);                       \
+      UNROLL for (int i = 0; i < unroll; i++) {                                         \
+        f32v x = xs[i], y = (operands == 2 ? ys : xs)[i];                               \
         (void)params, (void)p, (void)y;                                                 \
-        results[i] = (f32v)(expression);                                                \
+        xs[i] = (f32v)(expression);                                                     \
       }                                                                                 \
-      UNROLL for (int i = 0; i < unroll; i++) store_floats(to + i * LANES, results[i]); \
+      to = store_several(unroll, to, xs);                                               \
     }                                                                                   \
   }
 

@@ -50,6 +50,22 @@ EC_INLINE void store_lanes(float *to, f32v x, size_t count) {
   if (count > 2) vst1q_lane_f32(to + 2, F32(x), 2);
 }
 
+#if defined(__aarch64__) && !defined(EC_SANITIZED)
+/* One instruction moves four vectors and steps its pointer. */
+#define HAS_MOVES_OF_FOUR
+
+EC_INLINE const uint8_t *load_four(const uint8_t *from, size_t step, f32v x[4]) {
+  float32x4x4_t four = vld1q_f32_x4((const float *)from);
+  UNROLL for (int i = 0; i < 4; i++) x[i] = (f32v)four.val[i];
+  return from + step;
+}
+
+EC_INLINE float *store_four(float *to, const f32v x[4]) {
+  vst1q_f32_x4(to, (float32x4x4_t){{F32(x[0]), F32(x[1]), F32(x[2]), F32(x[3])}});
+  return to + 4 * LANES;
+}
+#endif
+
 #define HALF(type, x, half) (half ? vget_high_##type(x) : vget_low_##type(x))
 
 EC_INLINE i16v widen_bytes(u8v x, int half) { return (i16v)vmovl_u8(HALF(u8, U8(x), half)); }
