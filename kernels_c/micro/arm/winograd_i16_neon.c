@@ -36,37 +36,52 @@ static void gather_4(const ec_tiles *t, uint8_t *const *outs, const ec_epilogue 
 
 /* Only the lower registers can give a lane of 16 bits. */
 #ifdef __aarch64__
+typedef int16x8_t pixel_words;
 #define LOW_WORDS(lane) "smlal %0.4s, %1.4h, %2.h[" #lane "]"
 #define HIGH_WORDS(lane) "smlal2 %0.4s, %1.8h, %2.h[" #lane "]"
 #else
+typedef int16x4_t pixel_words;
 #define LOW_WORDS(lane) "vmlal.s16 %q0, %e1, %P2[" #lane "]"
 #define HIGH_WORDS(lane) "vmlal.s16 %q0, %f1, %P2[" #lane "]"
 #endif
+
+enum { MOST_STEPS = sizeof(pixel_words) / sizeof(int16_t), STEPS_AHEAD = 3 };
+
 #define IN_LANE(n)                                                                               \
   if (lane == n && !half) __asm__ volatile(LOW_WORDS(n) : "+w"(sum) : "w"(weights), "x"(pixel)); \
   if (lane == n && half) __asm__ volatile(HIGH_WORDS(n) : "+w"(sum) : "w"(weights), "x"(pixel))
 
-EC_INLINE ints word_lane(ints sum, ints weights, int half, int16x4_t pixel, int lane) {
+EC_INLINE ints word_lane(ints sum, ints weights, int half, pixel_words pixel, int lane) {
   IN_LANE(0);
   IN_LANE(1);
   IN_LANE(2);
   IN_LANE(3);
+#ifdef __aarch64__
+  IN_LANE(4);
+  IN_LANE(5);
+  IN_LANE(6);
+  IN_LANE(7);
+#endif
   return sum;
 }
 
 EC_INLINE const uint8_t *multiply_steps(int steps, tile_shape t, const uint8_t *const *pixels,
                                         size_t offset, const uint8_t *weights, tile sums) {
-  int16x4_t a[ROWS];
-  ints w[LANES][VECTORS / 2];
+  pixel_words a[ROWS];
+  ints w[MOST_STEPS][VECTORS / 2];
   EACH_ROW {
     const int16_t *in = (const int16_t *)(pixels[r] + offset);
-    a[r] = steps == LANES ? vld1_s16(in) : vld1_dup_s16(in);
+    a[r] = (pixel_words){0} + *in;
+    if (steps > 1) memcpy(&a[r], in, sizeof *a);
   }
-  /* All are loaded first, so that an in-order core waits only once. */
-  UNROLL for (int step = 0; step < steps; step++, weights += t.width * VECTOR_BYTES / 2) {
-    EACH_VECTOR if (v % 2 == 0) w[step][v / 2] = load(weights + v * VECTOR_BYTES / 2);
-  }
-  UNROLL for (int step = 0; step < steps; step++) {
+  /* Weights are loaded some steps ahead, so that an in-order core does not wait for them. */
+  UNROLL for (int step = -STEPS_AHEAD; step < steps; step++) {
+    int next = step + STEPS_AHEAD;
+    if (next < steps) {
+      EACH_VECTOR if (v % 2 == 0) w[next][v / 2] = load(weights + v * VECTOR_BYTES / 2);
+      weights += t.width * VECTOR_BYTES / 2;
+    }
+    if (step < 0) continue;
     EACH_VECTOR EACH_ROW sums[r][v] = word_lane(sums[r][v], w[step][v / 2], v % 2, a[r], step);
   }
   return weights;
@@ -74,9 +89,9 @@ EC_INLINE const uint8_t *multiply_steps(int steps, tile_shape t, const uint8_t *
 
 EC_INLINE const uint8_t *multiply_words(tile_shape t, const uint8_t *const *pixels, size_t at,
                                         size_t bytes, const uint8_t *weights, tile sums) {
-  size_t end = at + bytes;
-  for (size_t whole = at + (bytes & -8); at != whole; at += 8) {
-    weights = multiply_steps(LANES, t, pixels, at, weights, sums);
+  size_t end = at + bytes, stride = sizeof(pixel_words);
+  for (size_t whole = at + (bytes & -stride); at != whole; at += stride) {
+    weights = multiply_steps(MOST_STEPS, t, pixels, at, weights, sums);
   }
   for (; at != end; at += 2) weights = multiply_steps(1, t, pixels, at, weights, sums);
   return weights;
