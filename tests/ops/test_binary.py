@@ -137,6 +137,14 @@ def test_div(pick, dtype):
     )
 
 
+@pytest.mark.parametrize("scale", [1e-7, 1e-5, 1.0, 1e5, 1e9])
+def test_div_where_the_reference_shifts_too_far(scale):
+    a = np.int16([[1], [-7], [1000], [5000], [-32768], [32767]])
+    b = np.int16([1, -1, 3, 17, 1000, 30000])
+    y = out("int16", scale, 0)
+    check(op("DIV", [fed(a, 4e-4, 0), fed(b, 2e-5, 0)], y), tolerance=0)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int32", "int64", *QUANTIZED])
 @property_test("MAXIMUM", "MINIMUM", examples=6)
 def test_extremes(pick, name, dtype):

@@ -23,10 +23,12 @@ static int64_t divide(const ec_arithmetic *q, int32_t a, int32_t b) {
   int32_t quotient = ec_requantize(a, reciprocal, headroom);
   int shift = q->out.shift - bits - headroom;
   int32_t scaled = ec_doubling_high_mul(quotient, q->out.multiplier);
-  /* For a quotient near 0, LiteRT shifts by 32 or more, which its CPUs take modulo 32. The result
-   * is wrong, but a model must behave here as it does there. */
-  if (shift < -31) return (int64_t)(scaled >> (-shift & 31)) + (scaled >= 0);
-  return shift > 0 ? ec_saturating_shift(scaled, shift) : ec_rounding_shift(scaled, -shift);
+  /* For a quotient near 0, or beyond 2^30, LiteRT shifts right by less than 0 or more than 31. Its
+   * CPUs take that modulo 32, and modulo 64 for the rounding. The result is wrong, but a model must
+   * behave here as it does there. */
+  int right = -shift & 63;
+  return right < 32 ? ec_rounding_shift(scaled, right)
+                    : (int64_t)(scaled >> right % 32) + (scaled >= 0);
 }
 
 static void compute(const ec_node *node, int64_t *x, const int64_t *stored, size_t count) {
