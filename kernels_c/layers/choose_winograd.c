@@ -81,12 +81,19 @@ static bool fits_large_tiles(const ec_layer *l) {
   return true;
 }
 
+/* A clamp to -1..1 hides how large the sums are, but not the rounding error that grows with them.
+ */
+static bool allows_large_tiles(const ec_layer *l) {
+  return ec_layer_format(l) == EC_FORMAT_FLOAT ? l->activation != EC_ACTIVATION_RELU_N1_TO_1
+                                               : fits_large_tiles(l);
+}
+
 static const ec_winograd_kernel *cheapest(prices p, const ec_layer *l, layer_size s,
                                           const ec_winograd_kernel *k) {
   const ec_winograd_kernel *best = NULL;
   for (; k; k = k->larger) {
     if (cost(p, s, k->side) >= cost(p, s, best ? best->side : 1)) continue;
-    if (k->side == 2 || ec_layer_format(l) == EC_FORMAT_FLOAT || fits_large_tiles(l)) best = k;
+    if (k->side == 2 || allows_large_tiles(l)) best = k;
   }
   return best;
 }

@@ -5,9 +5,9 @@
 #include "layers/dynamic_range.h"
 #include "layers/finish.h"
 
-/* The most pixels in one call of ec_product_run(), or twice the most that are deeper than this.
- * They pay for reading the weights, and stay in cache. Two thirds of either is whole tiles for all.
- */
+/* The most pixels in one call of ec_product_run(): enough to pay for reading the weights, and few
+ * enough to stay in cache. Deeper ones go half as many at a time. Two thirds of either number make
+ * whole tiles for every kernel. */
 enum { EC_MAX_PIXELS = 288, EC_SHALLOW_BYTES = 1024 };
 /* Kernels read up to this many bytes past the last staged operand, and multiply them by zero. */
 enum { EC_STAGE_SLACK = 64 };

@@ -87,7 +87,7 @@ def test_an_arm_wheel_installs_and_runs_under_qemu(corpus, tmp_path, preset, sys
 def test_the_runtime_needs_only_numpy_and_python_3_9(corpus, tmp_path, numpy):
     need("python3.9")
     python = tmp_path / "venv/bin/python"
-    uv("venv", "--python", "python3.9", tmp_path / "venv")
+    uv("venv", "--no-python-downloads", "--python", "python3.9", tmp_path / "venv")
     uv("pip", "install", "-p", python, wheel_for(f"linux-{os.uname().machine}", tmp_path), numpy)
     assert len(uv("pip", "freeze", "-p", python).splitlines()) == 2
     check_runs([python, "-Werror"], corpus, tmp_path)

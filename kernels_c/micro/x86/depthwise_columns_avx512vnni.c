@@ -34,7 +34,7 @@ typedef struct {
   plane bias;
   quarter_scaling scalings[QUARTERS];
   finishing finishing;
-  bool has_second_part; /* few channels reach the ends of a shared range */
+  bool has_second_part; /* most channels stay well within a shared range */
   plane weights[];      /* for each part */
 } packed_column;
 

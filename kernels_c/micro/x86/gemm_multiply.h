@@ -119,8 +119,7 @@ EC_INLINE bool windows_overlap(method how, const ec_gemm_args *g, size_t pixel) 
   return stride % 4 == 0 && stride / 4 * 3 == (ptrdiff_t)step_count(how, g->depth);
 }
 
-/* If a tap is `width` pixels long, each operand is loaded once for all the windows that cover it.
- */
+/* If a tap is `width` pixels long, an operand is loaded once for all windows that cover it. */
 EC_INLINE void multiply_run(method how, int width, const block *b, size_t pixel, tile sums) {
   const ec_gemm_args *g = b->args;
   ptrdiff_t stride = g->pixels[pixel + 1] - g->pixels[pixel], offsets[HALF_RUN + 1];
