@@ -13,7 +13,7 @@ import pytest
 
 from edgeconv.parity.targets import open_target
 from tests.support import reference
-from tests.support.builds import build, build_x86, need, output_of
+from tests.support.builds import CLANG, ROOT, build, build_x86, need, output_of
 from tests.support.corpus import NAMES, Case
 
 #: qemu's name for a CPU: its architecture, and the sets beyond scalar that it must be given.
@@ -121,6 +121,15 @@ def test_a_core_is_known_by_its_identity_register(cpu, kind):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_gives_the_reference_result_on_a_little_core(corpus, name, cpu, isa):
     check_model(corpus, name, cpu, program("max"), isa)
+
+
+def test_clang_takes_the_arm_kernels():
+    """It builds for Android and Apple, and its intrinsics are macros where gcc's are functions."""
+    need(CLANG, "aarch64-linux-gnu-gcc")
+    folder = ROOT / "kernels_c"
+    flags = ["--target=aarch64-linux-gnu", "-march=armv8.2-a+dotprod+fp16+i8mm", "-O2", "-Wall"]
+    flags += ["-Werror", "-fsyntax-only", f"-I{folder}", f"-I{folder}/include"]
+    assert output_of(CLANG, *flags, *folder.glob("micro/arm/*.c")) == ""
 
 
 def test_a_32_bit_cpu_without_neon_gets_the_portable_kernels(corpus):

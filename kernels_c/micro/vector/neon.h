@@ -61,7 +61,8 @@ EC_INLINE const uint8_t *load_four(const uint8_t *from, size_t step, f32v x[4]) 
 }
 
 EC_INLINE float *store_four(float *to, const f32v x[4]) {
-  vst1q_f32_x4(to, (float32x4x4_t){{F32(x[0]), F32(x[1]), F32(x[2]), F32(x[3])}});
+  float32x4x4_t four = {{F32(x[0]), F32(x[1]), F32(x[2]), F32(x[3])}};
+  vst1q_f32_x4(to, four);
   return to + 4 * LANES;
 }
 #endif
