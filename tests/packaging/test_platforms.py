@@ -102,10 +102,11 @@ def test_the_full_portable_wheel_converts_and_runs(tmp_path):
 
 
 @pytest.fixture
-def wine():
-    """The environment of a Windows that lives in the build folder."""
+def wine(tmp_path_factory):
+    """The environment of a Windows outside the checkout: an sdist would follow its link to /."""
     need("wine", "wineserver")
-    variables = {"WINEPREFIX": str(ROOT / "build/wine"), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
+    prefix = tmp_path_factory.mktemp("wine")
+    variables = {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
     variables = CLEAN | variables | {"WINEDLLOVERRIDES": "mscoree,mshtml="}
     yield variables
     subprocess.run(["wineserver", "-w"], env=variables)
